@@ -73,7 +73,7 @@ class AugmentationSettings(Record):
 
 class StageSettings(Record):
     epochs: NonNegativeInt
-    optimizer: Literal["adam", "muon", "sgd"]
+    optimizer: Literal["adam", "sgd"]
     learning_rate: PositiveFloat
     head_rate_factor: PositiveFloat
     weight_decay: NonNegativeFloat

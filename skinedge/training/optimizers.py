@@ -6,7 +6,6 @@ import torch
 
 from skinedge.model.network import Network
 from skinedge.settings import StageSettings
-from skinedge.training.muon import Muon
 
 _MOMENTUM = 0.9
 _WARM_UP_SHARE = 0.05
@@ -22,8 +21,6 @@ def stage_optimizer(network: Network, stage: StageSettings) -> torch.optim.Optim
         for part, factor in ((network.trunk, 1), (network.branches, stage.head_rate_factor))
         for decayed in (True, False)
     ]
-    if stage.optimizer == "muon":
-        return Muon(groups)
     if stage.optimizer == "adam":
         return torch.optim.AdamW(groups, fused=True)
     return torch.optim.SGD(groups, momentum=_MOMENTUM)

@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024), which steps equally far in every direction of a layer's gradient.
+"""Muon (Jordan et al., 2024) for learning_trials.py: equal steps in a gradient's every direction.
 
 PyTorch's and timm's compute in bf16, which most CPUs only emulate.
 """
@@ -32,8 +32,7 @@ class Muon(torch.optim.AdamW):
     def _move(self, weights: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
         state = self.state[weights]
         if not state:
-            # AdamW cannot load a state without a step.
-            state.update(momentum=torch.zeros_like(weights), step=torch.zeros(()))
+            state["momentum"] = torch.zeros_like(weights)
         ahead = gradient.lerp(state["momentum"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
         filters = ahead.movedim(1, -1)  # as they lie in memory
         direction = orthogonalised(filters.flatten(1))
