@@ -13,17 +13,15 @@ from skinedge.quantization.sensitivity import layer_sensitivities
 from skinedge.run import Run
 from skinedge.storage import overlaid
 
-_TUNED = {"fine_tuning": {"epochs": 1}}
 _NEAREST = {"calibration": {"rounding": "nearest"}}
 # Each is a change to the default recipe, without its fine-tuning.
 TRIALS: dict[str, dict[str, Any]] = {
-    "default": _TUNED,
-    "100 steps": {"fine_tuning": {"epochs": 1, "most_steps": 100}},
+    "default": {"fine_tuning": {"epochs": 1}},
     "nearest rounding": _NEAREST,
     "nearest rounding, 8-bit weights": _NEAREST | {"weight_bits": 8},
     "32 images": {"calibration": {"images": 32}},
     "512 images": {"calibration": {"images": 512}},
-    "mean-min-max": {"calibration": {"range": "mean-min-max"}} | _TUNED,
+    "mean-min-max": {"calibration": {"range": "mean-min-max"}},
     "mean-quantile": {"calibration": {"range": "mean-quantile"}},
 }
 SENSITIVITY_IMAGES = 128
