@@ -27,6 +27,10 @@ from skinedge.training.loop import Trainer
 from skinedge.training.optimizers import set_learning_rate
 
 SECONDS = 120
+HEADER = (
+    "| Trial | Steps | Balanced accuracy | Accuracy | Mean AUC | Pair AUC | Mean distance |\n"
+    "|---|---|---|---|---|---|---|"
+)
 # Spelled out, so that the trials stay the same when their winners move into the preset.
 BASE = {
     "model": {
@@ -83,7 +87,10 @@ def trial(dataset: Dataset, name: str) -> str:
     if name == "colour constancy":
         trainer.batches.pixels = shades_of_grey(trainer.batches.pixels)
         trainer.validation_pixels = shades_of_grey(trainer.validation_pixels)
-    steps = train_by_the_clock(trainer)
+    return scored(trainer, name, train_by_the_clock(trainer))
+
+
+def scored(trainer: Trainer, name: str, steps: int) -> str:
     shares, embeddings = answers(
         trainer.learner.averaged, trainer.validation_pixels, trainer.hardware
     )
@@ -99,10 +106,13 @@ def trial(dataset: Dataset, name: str) -> str:
     return f"| {name} | {steps} | {' | '.join(cells)} |"
 
 
+def split_dataset(data: Path) -> Dataset:
+    whole = labelled_dataset(data, (), LabelOptions())
+    return replace(whole, cases=split_cases(whole.cases, SplitSettings()))
+
+
 if __name__ == "__main__":
-    whole = labelled_dataset(Path(sys.argv[1]), (), LabelOptions())
-    dataset = replace(whole, cases=split_cases(whole.cases, SplitSettings()))
-    print("| Trial | Steps | Balanced accuracy | Accuracy | Mean AUC | Pair AUC | Mean distance |")
-    print("|---|---|---|---|---|---|---|")
+    dataset = split_dataset(Path(sys.argv[1]))
+    print(HEADER)
     for name in sys.argv[2:] or TRIALS:
         print(trial(dataset, name), flush=True)
