@@ -26,9 +26,9 @@ from safetensors.torch import load_file
 
 import skinedge
 from skinedge.data.synthetic import write_synthetic
+from skinedge.model.checkpoints import load_checkpoint
 from skinedge.quantization.stored import read_summary
 from skinedge.run import Run
-from skinedge.training.checkpoints import load_checkpoint
 
 SETTINGS = Path(__file__).parents[1] / "tests/tiny.toml"
 KILLS_IN_A_ROW = 3

@@ -19,10 +19,10 @@ from skinedge.data.prepare import labelled_dataset
 from skinedge.data.split import split_cases
 from skinedge.images import Pixels
 from skinedge.metrics.pairs import pair_scores
+from skinedge.model.inference import predict
 from skinedge.model.network import Network
 from skinedge.settings import SplitSettings, preset_settings
 from skinedge.training.batches import training_size
-from skinedge.training.inference import answers
 from skinedge.training.loop import Trainer
 from skinedge.training.optimizers import set_learning_rate
 
@@ -91,7 +91,7 @@ def trial(dataset: Dataset, name: str) -> str:
 
 
 def scored(trainer: Trainer, name: str, steps: int) -> str:
-    shares, embeddings = answers(
+    shares, embeddings = predict(
         trainer.learner.averaged, trainer.validation_pixels, trainer.hardware
     )
     labels = trainer.validation.labels

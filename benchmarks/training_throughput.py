@@ -22,8 +22,8 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from skinedge.data.dataset import Dataset
+from skinedge.model.hardware import Hardware
 from skinedge.settings import Settings, preset_settings
-from skinedge.training.hardware import Hardware
 from skinedge.training.start import DataSource, start_run
 
 ROUNDS = 3

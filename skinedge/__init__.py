@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from skinedge.report.explain import explain
     from skinedge.report.page import write_report
     from skinedge.runtimes.classifier import load
-    from skinedge.training.train import train
     from skinedge.workflows.demo import demo
     from skinedge.workflows.doctor import doctor
     from skinedge.workflows.sweep import sweep
+    from skinedge.workflows.train import train
 
 __all__ = [
     "InputError",
@@ -62,7 +62,7 @@ _HOMES = {
     "load": "runtimes.classifier",
     "quantize": "quantization.quantize",
     "sweep": "workflows.sweep",
-    "train": "training.train",
+    "train": "workflows.train",
     "write_report": "report.page",
 }
 

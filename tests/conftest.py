@@ -1,11 +1,12 @@
+import json
 import os
 import subprocess
-import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import huggingface_hub.constants
 import pytest
-from helpers import ROOT, copy_run
+from helpers import ROOT, copy_run, python, succeeded
 
 import skinedge
 from skinedge.cli.main import main
@@ -17,6 +18,10 @@ class Result:
     code: int
     out: str
     err: str
+
+
+def pytest_addoption(parser):
+    parser.addoption("--keep-demo", type=Path, help="Make the demo's run here, or use the one here")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -50,13 +55,15 @@ def cli(capfd, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
+def demo(tmp_path_factory, pytestconfig):
     """The real demo, run once in its own process. Tests that change it use `run`."""
-    folder = tmp_path_factory.mktemp("demo") / "run"
-    command = [sys.executable, "-m", "skinedge", "demo", "--out", str(folder)]
-    process = subprocess.run(command, capture_output=True, text=True, cwd=folder.parent)
-    assert process.returncode == 0, process.stdout + process.stderr
-    return folder, process
+    home = pytestconfig.getoption("keep_demo") or tmp_path_factory.mktemp("demo")
+    folder, log = home.resolve() / "run", home / "process.json"
+    if not log.exists():
+        home.mkdir(exist_ok=True)
+        process = succeeded(python("-m", "skinedge", "demo", "--out", folder, cwd=home))
+        log.write_text(json.dumps(vars(process)))
+    return folder, subprocess.CompletedProcess(**json.loads(log.read_text()))
 
 
 @pytest.fixture(scope="session")

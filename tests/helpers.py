@@ -10,11 +10,11 @@ import pytest
 import torch
 
 from skinedge.errors import UnavailableError
+from skinedge.model.hardware import CPU
 from skinedge.model.network import Network
 from skinedge.runtimes.tensorrt.gpu import Gpu
 from skinedge.runtimes.tensorrt.library import installed_tensorrt
 from skinedge.settings import preset_settings
-from skinedge.training.hardware import CPU
 
 ROOT = Path(__file__).parents[1]
 STAND_INS = ROOT / "tests" / "stand_ins"

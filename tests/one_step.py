@@ -1,20 +1,20 @@
-"""Saves the gradients of a training step. test_team.py runs it alone and under torchrun."""
+"""Saves the gradients of a training step. test_distributed.py runs it alone and under torchrun."""
 
 import sys
 from pathlib import Path
 
 import torch
 
+from skinedge import distributed
 from skinedge.data.dataset import Dataset
+from skinedge.model.checkpoints import trained_network
+from skinedge.model.hardware import Hardware
 from skinedge.run import Run
-from skinedge.training import team
 from skinedge.training.batches import Batches
-from skinedge.training.checkpoints import trained_network
-from skinedge.training.hardware import Hardware
 from skinedge.training.learner import Learner
 
 run, folder = Run(sys.argv[1]), Path(sys.argv[2])
-with team.joined():
+with distributed.joined():
     found = {}
     for miner, joint in [("all", False), ("all", True), ("hardest", True)]:
         settings = run.settings.changed({"loss": {"miner": miner}, "training": {"device": "auto"}})
@@ -25,4 +25,4 @@ with team.joined():
         learner.step(batches.draw(learner.similarity.matrix.cpu().numpy()), 0, joint=joint)
         gradients = {n: p.grad for n, p in learner.network.named_parameters() if p.grad is not None}
         found[f"{miner} {joint}"] = gradients | {"similarity": learner.similarity.matrix}
-    torch.save(found, folder / f"{team.rank()}-of-{team.size()}.pt")
+    torch.save(found, folder / f"{distributed.rank()}-of-{distributed.size()}.pt")

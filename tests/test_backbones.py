@@ -12,15 +12,15 @@ from skinedge.export.qdq import write_qdq
 from skinedge.images import read_image
 from skinedge.model.folding import fold
 from skinedge.model.graph import float_graph
+from skinedge.model.hardware import CPU
+from skinedge.model.inference import predict
 from skinedge.quantization.calibration import calibrated
-from skinedge.quantization.marking import marked_graph
+from skinedge.quantization.fake_quantize import fake_quantize_graph
 from skinedge.quantization.pixels import fold_normalisation
 from skinedge.quantization.recipe import read_recipe
 from skinedge.runtimes.onnx import OnnxRunner
 from skinedge.runtimes.openvino import OpenVinoRunner
 from skinedge.runtimes.tensorrt.library import installed_tensorrt
-from skinedge.training.hardware import CPU
-from skinedge.training.inference import answers
 
 
 @pytest.fixture(scope="module")
@@ -38,14 +38,14 @@ def quantized(network, images, tmp_path_factory):
     """A maker of INT8 graphs, and what NNCF's own simulation answers."""
     simulated = calibrated(network, images, read_recipe(None, None))
     path = tmp_path_factory.mktemp("marked") / "graph.onnx"
-    ir.save(marked_graph(simulated, images), path)
+    ir.save(fake_quantize_graph(simulated, images), path)
 
     def graph_for(target):
         model = ir.load(path)
         write_qdq(model, target.DIALECT)
         return model
 
-    return graph_for, answers(simulated, images, CPU)[0]
+    return graph_for, predict(simulated, images, CPU)[0]
 
 
 def mean_error(runner, images, expected):
@@ -63,14 +63,14 @@ def mean_error(runner, images, expected):
 )
 def test_folding_changes_no_answer(backbone, all_fold, images):
     network = lifelike_network(backbone, images)
-    before = answers(network, images, CPU)
+    before = predict(network, images, CPU)
     fold(network.trunk.layers)
     signed_pixels = fold_normalisation(network)
     inside = signed_pixels(network.normalise(CPU.batch(images)))[..., 3:-3, 3:-3]
     assert (inside - inside.round()).abs().max() < 1e-3
     network.trunk = torch.nn.Sequential(signed_pixels, network.trunk)
     assert all_fold != any(isinstance(m, torch.nn.BatchNorm2d) for m in network.modules())
-    for expected, actual in zip(before, answers(network, images, CPU), strict=True):
+    for expected, actual in zip(before, predict(network, images, CPU), strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-4)
 
 

@@ -15,13 +15,13 @@ from sklearn import metrics as sk
 import skinedge
 from skinedge.data.dataset import Dataset
 from skinedge.metrics.difference import balanced_accuracy_gain
+from skinedge.model.checkpoints import trained_network
+from skinedge.model.hardware import CPU
 from skinedge.run import Run
 from skinedge.settings import preset_settings
 from skinedge.storage import packaged_toml, read_toml
 from skinedge.training import loop
 from skinedge.training.batches import Batches
-from skinedge.training.checkpoints import trained_network
-from skinedge.training.hardware import CPU
 from skinedge.training.learner import Learner
 
 

@@ -17,6 +17,8 @@ from torch import nn
 
 import skinedge
 from skinedge.images import read_image
+from skinedge.model.checkpoints import trained_network
+from skinedge.model.hardware import CPU
 from skinedge.model.network import Network
 from skinedge.report import explain as command
 from skinedge.report.explainer import Explainer
@@ -26,8 +28,6 @@ from skinedge.report.pictures import map_pictures
 from skinedge.report.sheet import write_sheet
 from skinedge.run import Run
 from skinedge.settings import preset_settings
-from skinedge.training.checkpoints import trained_network
-from skinedge.training.hardware import CPU
 
 pytestmark = pytest.mark.filterwarnings("ignore:Setting backward hooks on ReLU")
 

@@ -12,15 +12,15 @@ from sklearn.calibration import calibration_curve
 
 import skinedge
 from skinedge.classes import isic_classes
-from skinedge.data.answers import stored_answers
 from skinedge.flag import choose_flag
 from skinedge.images import read_image
 from skinedge.metrics.calibration import fit_temperature, reliability, tempered
 from skinedge.metrics.parity import compare, overall_verdict
+from skinedge.model.checkpoints import best_network
+from skinedge.model.hardware import CPU
+from skinedge.predictions import stored_predictions
 from skinedge.run import Run
 from skinedge.settings import ParitySettings
-from skinedge.training.checkpoints import best_network
-from skinedge.training.hardware import CPU
 
 CLASSES = isic_classes()[:3]  # MEL, NV, BCC
 RANDOM = np.random.default_rng(0)
@@ -92,7 +92,7 @@ def test_predict_and_eval_use_the_threshold_that_export_chose(cli, run, small_da
     bundle = Path(cli(*export, 0.5).out.strip())
     threshold = json.loads((bundle / "manifest.json").read_text())["flag"]["threshold"]
     malignant = np.array([case.label in ("MEL", "BCC") for case in Run(run).cases("val")])
-    on_validation = stored_answers(Run(run), "val").probabilities[:, [0, 2]].sum(1, dtype=float)
+    on_validation = stored_predictions(Run(run), "val").probabilities[:, [0, 2]].sum(1, dtype=float)
     assert (on_validation[malignant] >= threshold).mean() >= 0.5
 
     rows = json.loads(cli("predict", bundle, small_data, "--format", "json").out)

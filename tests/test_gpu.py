@@ -7,9 +7,9 @@ import torch
 from helpers import needs_tensorrt_gpu
 
 import skinedge
+from skinedge.model.hardware import Hardware
 from skinedge.run import Run
 from skinedge.settings import preset_settings
-from skinedge.training.hardware import Hardware
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch sees no GPU")
 

@@ -12,6 +12,8 @@ import torch
 import skinedge
 from skinedge.data.dataset import Dataset
 from skinedge.export.onnx import float_convolutions
+from skinedge.model.checkpoints import trained_network
+from skinedge.model.hardware import CPU
 from skinedge.quantization import float_layers, quantizer
 from skinedge.quantization.calibration import calibrated, calibration_set, quantizers, steps_of
 from skinedge.quantization.distillation import distillation_loss, fine_tune
@@ -20,8 +22,6 @@ from skinedge.quantization.rounding import compensated
 from skinedge.quantization.sensitivity import convolutions, layer_sensitivities
 from skinedge.run import Run
 from skinedge.training.batches import Batches
-from skinedge.training.checkpoints import trained_network
-from skinedge.training.hardware import CPU
 
 RECIPES = sorted((Path(__file__).parents[1] / "calibration").glob("*.toml"))
 

@@ -11,10 +11,10 @@ from helpers import needs_tensorrt_gpu
 
 import skinedge
 from skinedge.images import read_image
+from skinedge.model.checkpoints import trained_network
+from skinedge.model.hardware import CPU
+from skinedge.model.inference import predict
 from skinedge.run import Run
-from skinedge.training.checkpoints import trained_network
-from skinedge.training.hardware import CPU
-from skinedge.training.inference import answers
 
 NAMES = [
     pytest.param(f"{target}-{precision}", marks=needs_tensorrt_gpu if target == "tensorrt" else ())
@@ -42,7 +42,7 @@ def model_files(bundle):
 def test_answers_as_pytorch_does(bundle, demo_run, paths):
     network = trained_network(Run(demo_run))
     pixels = np.stack([read_image(path, network.input_size) for path in paths])
-    probabilities, embeddings = answers(network, pixels, CPU)
+    probabilities, embeddings = predict(network, pixels, CPU)
     classifier, tolerance = skinedge.load(bundle), TOLERANCES[bundle.name[-4:]]
     predictions = [classifier.predict(path) for path in paths]
     assert list(predictions[0].probabilities) == ["MEL", "NV", "BCC", "VASC"]

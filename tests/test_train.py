@@ -15,13 +15,13 @@ from safetensors.torch import load_file, save_file
 
 import skinedge
 from skinedge.data.dataset import Dataset
+from skinedge.model.checkpoints import trained_network
+from skinedge.model.hardware import CPU, Hardware
 from skinedge.model.network import Network
 from skinedge.run import Run
 from skinedge.settings import preset_settings
 from skinedge.training import learner, loop
 from skinedge.training.batches import Batches
-from skinedge.training.checkpoints import trained_network
-from skinedge.training.hardware import CPU, Hardware
 from skinedge.training.history import best_epoch
 
 
@@ -234,7 +234,7 @@ def test_rare_and_critical_classes_are_favoured_at_inference_only(boost, odds):
         update={"backbone": "test_resnet", **changes}
     )
     network = Network(settings, 2)
-    network.favour(torch.tensor([900.0, 100]), torch.tensor([False, True]), settings)
+    network.adjust_logits(torch.tensor([900.0, 100]), torch.tensor([False, True]), settings)
     features = torch.rand(1, network.trunk.channels, 2, 2)
-    shift = network.eval().answer(features).logits - network.train().answer(features).logits
+    shift = network.eval().head(features).logits - network.train().head(features).logits
     assert (shift[0, 1] - shift[0, 0]).exp().item() == pytest.approx(odds)

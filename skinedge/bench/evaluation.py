@@ -8,14 +8,14 @@ import numpy as np
 from skinedge.bench.testset import DataInfo, JudgingSet, judging_set, recorded_test_split
 from skinedge.bundle import NOTICE, Bundle, open_model, reference_bundle
 from skinedge.console import warn
-from skinedge.data.answers import Answers, stored_answers
 from skinedge.data.options import LabelOptions
 from skinedge.metrics.calibration import Reliability, reliability
 from skinedge.metrics.figures import Estimate, Figures, FlagFigures
 from skinedge.metrics.pairs import pair_scores
 from skinedge.metrics.scores import class_aucs, confusion_matrix, mean_auc
+from skinedge.predictions import Predictions, stored_predictions
 from skinedge.run import Run
-from skinedge.runtimes.classifier import answers_for_files
+from skinedge.runtimes.classifier import predict_files
 from skinedge.storage import Record, StrPath
 
 
@@ -63,16 +63,16 @@ def evaluate(
     judged = judging_set(run, bundle.manifest.classes, data, labels)
     if run is None:
         warn("This bundle is outside its run, so overlap with its training images goes unseen.")
-    return _scored(bundle, judged, Answers(*answers_for_files(bundle, judged.dataset.paths)))
+    return _scored(bundle, judged, Predictions(*predict_files(bundle, judged.dataset.paths)))
 
 
 def stored_evaluation(run: Run) -> Evaluation:
     """The FP32 model's scores on the test split, without needing its images."""
-    return _scored(reference_bundle(run), recorded_test_split(run), stored_answers(run))
+    return _scored(reference_bundle(run), recorded_test_split(run), stored_predictions(run))
 
 
-def _scored(bundle: Bundle, judged: JudgingSet, answers: Answers) -> Evaluation:
-    classes, (probabilities, embeddings) = bundle.manifest.classes, answers
+def _scored(bundle: Bundle, judged: JudgingSet, predictions: Predictions) -> Evaluation:
+    classes, (probabilities, embeddings) = bundle.manifest.classes, predictions
     labels, groups = judged.dataset.labels, judged.dataset.groups
     predicted = probabilities.argmax(axis=1)
     figures = Figures(labels, groups, len(classes))

@@ -9,15 +9,15 @@ import numpy as np
 from skinedge.bench.device import Device
 from skinedge.bench.testset import JudgingSet
 from skinedge.bench.timing import Measurement
-from skinedge.bench.verdicts import BundleVerdict, ChangedAnswer, Parity, Simulation
+from skinedge.bench.verdicts import BundleVerdict, ChangedPrediction, Parity, Simulation
 from skinedge.bundle import Bundle, reference_bundle
 from skinedge.console import warn
-from skinedge.data.answers import stored_answers
 from skinedge.errors import InputError
 from skinedge.metrics.parity import compare, overall_verdict
 from skinedge.metrics.scores import Floats, agreement
+from skinedge.predictions import stored_predictions
 from skinedge.run import Run
-from skinedge.runtimes.classifier import answers_for_files
+from skinedge.runtimes.classifier import predict_files
 from skinedge.runtimes.runner import open_simulation
 from skinedge.settings import ParitySettings
 
@@ -35,7 +35,7 @@ class Judge:
         if not settings.critical_indices(run.info.classes):
             warn("No class is critical, so a pass proves nothing about any single class.")
         self._run, self._dataset, self._settings = run, judged.dataset, settings
-        self._reference = _reference_answers(run, judged)
+        self._reference = _reference_probabilities(run, judged)
 
     def verdict(self, bundle: Bundle, measured: Measurement, device: Device) -> BundleVerdict:
         images, classes = self._reference.shape
@@ -73,7 +73,7 @@ class Judge:
 
     def _simulate(self, bundle: Bundle) -> Simulation:
         runner = open_simulation(bundle)
-        parity = self._parity(bundle, answers_for_files(bundle, self._dataset.paths, runner)[0])
+        parity = self._parity(bundle, predict_files(bundle, self._dataset.paths, runner)[0])
         return Simulation(
             runtime=runner.info, would_be=overall_verdict(parity.figures), parity=parity
         )
@@ -92,7 +92,7 @@ class Judge:
             agreement=agreement(reference, candidate),
             largest_probability_difference=float(np.abs(reference - candidate).max()),
             changed=[
-                ChangedAnswer(
+                ChangedPrediction(
                     image=case.image, label=case.label, reference=codes[old], answer=codes[new]
                 )
                 for case, old, new in zip(data.cases, before, after, strict=True)
@@ -101,7 +101,7 @@ class Judge:
         )
 
 
-def _reference_answers(run: Run, judged: JudgingSet) -> Floats:
+def _reference_probabilities(run: Run, judged: JudgingSet) -> Floats:
     if not judged.info.test_split:
-        return answers_for_files(reference_bundle(run), judged.dataset.paths)[0]
-    return stored_answers(run).probabilities
+        return predict_files(reference_bundle(run), judged.dataset.paths)[0]
+    return stored_predictions(run).probabilities

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from skinedge.classes import ClassTable
 from skinedge.console import note, some_of, warn
-from skinedge.data.answers import recorded_split
 from skinedge.data.dataset import Dataset
 from skinedge.data.options import LabelOptions
 from skinedge.data.overlap import warn_of_overlap
 from skinedge.data.prepare import matched_dataset
 from skinedge.data.synthetic import is_synthetic
 from skinedge.errors import InputError
+from skinedge.predictions import recorded_split
 from skinedge.run import Leak, Run
 from skinedge.storage import Record, StrPath
 

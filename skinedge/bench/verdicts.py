@@ -17,7 +17,7 @@ from skinedge.runtimes.runner import RuntimeInfo
 from skinedge.storage import Record, own_file, read_record, sha256_of_lines, write_record
 
 
-class ChangedAnswer(Record):
+class ChangedPrediction(Record):
     image: str
     label: str
     reference: str
@@ -28,7 +28,7 @@ class Parity(Record):
     figures: list[Comparison]
     agreement: float
     largest_probability_difference: float
-    changed: list[ChangedAnswer]
+    changed: list[ChangedPrediction]
 
 
 class Simulation(Record):

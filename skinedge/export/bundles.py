@@ -9,19 +9,20 @@ import torch
 
 from skinedge.bundle import PRECISIONS, TARGETS, Bundle, Precision, Target, reference_bundle
 from skinedge.console import note, warn
-from skinedge.data.answers import recorded_split, stored_answers
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError, UnavailableError
 from skinedge.export import packing
+from skinedge.export.checks import Expected
 from skinedge.export.qdq import Dialect, write_qdq
 from skinedge.export.writer import Writer
 from skinedge.flag import DEFAULT_SENSITIVITY, FlagRule, choose_flag
+from skinedge.model.checkpoints import load_expected, trained_network
 from skinedge.model.graph import float_graph
+from skinedge.model.inference import check_images
+from skinedge.predictions import recorded_split, stored_predictions
 from skinedge.quantization import stored
 from skinedge.run import Run
 from skinedge.storage import StrPath, own_file, staged
-from skinedge.training.checkpoints import trained_network
-from skinedge.training.checks import Expected, check_images
 
 
 def export_bundles(
@@ -89,9 +90,8 @@ class _Source:
 
     def expected(self, precision: Precision) -> Expected:
         if precision == "int8":
-            return Expected.load(
-                own_file(self.run.quantized, stored.EXPECTED), self._in_fp32.images
-            )
+            path = own_file(self.run.quantized, stored.EXPECTED)
+            return Expected(self._in_fp32.images, *load_expected(path))
         return self._in_fp32
 
 
@@ -120,7 +120,7 @@ def _export(source: _Source, target: Target, writer: Writer, precision: Precisio
 
 
 def _flag(run: Run, sensitivity: float) -> FlagRule | None:
-    labels, probabilities = recorded_split(run, "val").labels, stored_answers(run, "val")[0]
+    labels, probabilities = recorded_split(run, "val").labels, stored_predictions(run, "val")[0]
     flag = choose_flag(labels, probabilities, run.info.classes, sensitivity)
     if flag is None:
         note("The bundles will flag nothing: validation needs malignant images and others.")

@@ -30,7 +30,7 @@ class _Deployed(nn.Module):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         normalised = ((image.float() - self.mean) / self.std).permute(0, 3, 1, 2)
         features = self.network.trunk(normalised.to(self.trunk_dtype))
-        logits, embedding = self.network.answer(features.float())
+        logits, embedding = self.network.head(features.float())
         return logits.softmax(1), embedding
 
 

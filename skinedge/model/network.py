@@ -70,9 +70,9 @@ class Network(nn.Module):
         features = self.trunk(self.normalise(pixels))
         # Sums of squares overflow or vanish in 16 bits.
         with torch.autocast(pixels.device.type, enabled=False):
-            return self.answer(features.float())
+            return self.head(features.float())
 
-    def answer(self, features: Tensor) -> Outputs:
+    def head(self, features: Tensor) -> Outputs:
         logits, embedding = self.branches(features)
         return Outputs(logits if self.training else logits + self.logit_offset, embedding)
 
@@ -82,7 +82,7 @@ class Network(nn.Module):
         for tensor in (*self.branches.classify.parameters(), self.logit_offset):
             tensor.div_(temperature)
 
-    def favour(self, class_sizes: Tensor, critical: Tensor, settings: ModelSettings) -> None:
+    def adjust_logits(self, class_sizes: Tensor, critical: Tensor, settings: ModelSettings) -> None:
         """At inference, lean towards rare classes, and towards those that must not be missed."""
         rarity = class_sizes.log().mean() - class_sizes.log()
         self.logit_offset.copy_(

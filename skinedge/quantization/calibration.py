@@ -22,13 +22,13 @@ from skinedge.errors import InputError
 from skinedge.images import Pixels
 from skinedge.metrics.scores import Indices
 from skinedge.model.folding import fold
+from skinedge.model.hardware import CPU
 from skinedge.model.network import Network
+from skinedge.quantization.hooks import run_with_hooks
 from skinedge.quantization.pixels import fold_normalisation
 from skinedge.quantization.recipe import Recipe
 from skinedge.quantization.rounding import round_with_compensation
 from skinedge.quantization.sensitivity import convolutions
-from skinedge.quantization.watching import watch
-from skinedge.training.hardware import CPU
 
 SMALLEST_STEP = 1e-12
 _RANGE_ESTIMATORS = {
@@ -111,7 +111,7 @@ def _weight_steps(network: Network, image: Pixels) -> dict[nn.Conv2d, Tensor]:
         if handed in owners:
             steps[owners[handed]] = steps_of(quantizer).float()
 
-    watch(network, image[None], quantizers(network).values(), record)
+    run_with_hooks(network, image[None], quantizers(network).values(), record)
     return steps
 
 

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from skinedge import distributed
 from skinedge.console import track
 from skinedge.errors import WorkError
 from skinedge.model.network import Network
 from skinedge.quantization.calibration import quantizers
 from skinedge.quantization.recipe import FineTuningRecipe
-from skinedge.training import team
 from skinedge.training.batches import Batches
 from skinedge.training.optimizers import set_learning_rate
 
@@ -22,7 +22,7 @@ def fine_tune(
     student: Network, teacher: Network, batches: Batches, recipe: FineTuningRecipe
 ) -> Iterator[int]:
     """Train `student` in place, yielding each epoch's number as it ends."""
-    team.copy_leaders_weights(student)
+    distributed.copy_leaders_weights(student)
     optimizer = torch.optim.Adam(_parameter_groups(student, recipe))
     # NNCF makes 7-bit weights by doubling an 8-bit range, which leaves them room to outgrow 7 bits.
     limits = {
@@ -46,7 +46,7 @@ def fine_tune(
                 raise WorkError("The loss became NaN. Lower the recipe's learning rates.")
             optimizer.zero_grad()
             loss.backward()
-            team.average_gradients(student)
+            distributed.average_gradients(student)
             optimizer.step()
             for weights, limit in limits.items():
                 weights.data.clamp_(-limit, limit)
@@ -58,9 +58,9 @@ def distillation_loss(
 ) -> Tensor:
     with torch.no_grad():
         target_features = teacher.trunk(teacher.normalise(pixels))
-        target = teacher.answer(target_features)
+        target = teacher.head(target_features)
     features = student.trunk(student.normalise(pixels))
-    outputs = student.answer(features)
+    outputs = student.head(features)
 
     soft, soft_target = (
         (each.logits / recipe.temperature).log_softmax(1) for each in (outputs, target)

@@ -1,18 +1,18 @@
 """Trading speed for agreement, by leaving the most sensitive layers in float."""
 
+from skinedge import distributed
 from skinedge.console import note
 from skinedge.errors import WorkError
 from skinedge.quantization.quantizer import Outcome, Quantizer
 from skinedge.quantization.recipe import Recipe
 from skinedge.quantization.sensitivity import layer_sensitivities
-from skinedge.training import team
 
 
 def with_fewest_float_layers(quantizer: Quantizer, recipe: Recipe, agreement: float) -> Outcome:
     """Each attempt follows the whole recipe, so the count is doubled and then bisected."""
 
     def reaches(outcome: Outcome) -> bool:
-        return team.by_leader(lambda: outcome.kept.likeness.agreement >= agreement)
+        return distributed.by_leader(lambda: outcome.kept.likeness.agreement >= agreement)
 
     def attempt(count: int) -> Outcome:
         layers = (*recipe.float_layers, *ranked[:count])
@@ -23,7 +23,7 @@ def with_fewest_float_layers(quantizer: Quantizer, recipe: Recipe, agreement: fl
     if reaches(outcome):
         return outcome
     images = quantizer.batches.pixels[quantizer.calibration_set(recipe)]
-    found = team.by_leader(
+    found = distributed.by_leader(
         lambda: layer_sensitivities(quantizer.teacher, images, recipe.weight_bits)
     )
     ranked = [name for name in found if name not in recipe.float_layers][:-1]

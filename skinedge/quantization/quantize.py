@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 
+from skinedge import distributed
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
 from skinedge.quantization.float_layers import with_fewest_float_layers
@@ -10,7 +11,6 @@ from skinedge.quantization.recipe import read_recipe
 from skinedge.quantization.stored import QuantizationSummary
 from skinedge.run import Run
 from skinedge.storage import StrPath
-from skinedge.training import team
 
 
 def quantize(
@@ -30,11 +30,11 @@ def quantize(
     chosen_recipe = read_recipe(recipe, epochs)
     opened = Run.find(run)
     opened.require_trained()
-    with team.joined(), opened.locked() if team.is_leader() else nullcontext():
+    with distributed.joined(), opened.locked() if distributed.is_leader() else nullcontext():
         dataset = Dataset.of_run(opened, "train", "val", moved_to=data)
         quantizer = Quantizer(opened, dataset)
         if agreement is None:
             outcome = quantizer.attempt(chosen_recipe)
         else:
             outcome = with_fewest_float_layers(quantizer, chosen_recipe, agreement)
-        return team.by_leader(lambda: quantizer.store(outcome))
+        return distributed.by_leader(lambda: quantizer.store(outcome))

@@ -9,20 +9,19 @@ from skinedge.console import note
 from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.metrics import scores
+from skinedge.model.checkpoints import save_expected, trained_network
+from skinedge.model.hardware import CPU, Hardware
+from skinedge.model.inference import check_images, predict
 from skinedge.model.network import Network
 from skinedge.quantization import stored
 from skinedge.quantization.calibration import calibrated, calibration_set
 from skinedge.quantization.distillation import fine_tune
-from skinedge.quantization.marking import marked_graph
+from skinedge.quantization.fake_quantize import fake_quantize_graph
 from skinedge.quantization.recipe import Recipe
 from skinedge.quantization.stored import Likeness, QuantizationSummary
 from skinedge.run import Run
 from skinedge.storage import sha256_of, staged, write_csv, write_record
 from skinedge.training.batches import Batches
-from skinedge.training.checkpoints import trained_network
-from skinedge.training.checks import Expected, check_images
-from skinedge.training.hardware import CPU, Hardware
-from skinedge.training.inference import answers
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Quantizer:
         self.batches = Batches(self.training, run.settings, self.hardware)
         self.validation_pixels = cached_pixels(self.validation, run.settings.model.input_size)
         self.teacher = self.hardware.place(trained_network(run))
-        self.fp32_answers = answers(self.teacher, self.validation_pixels, self.hardware)[0]
+        self.fp32_probabilities = predict(self.teacher, self.validation_pixels, self.hardware)[0]
 
     def calibration_set(self, recipe: Recipe) -> scores.Indices:
         seed = self.run.settings.seed
@@ -74,16 +73,18 @@ class Quantizer:
             cases = (self.training.cases[index] for index in chosen)
             rows = ((case.image, case.label) for case in cases)
             write_csv(draft / stored.CALIBRATION_SET, ("image", "label"), rows)
-            ir.save(marked_graph(kept.network, self.batches.pixels[chosen]), draft / stored.GRAPH)
+            ir.save(
+                fake_quantize_graph(kept.network, self.batches.pixels[chosen]), draft / stored.GRAPH
+            )
             checks = check_images(self.validation, kept.network.input_size)
-            Expected.of(kept.network, checks).save(draft / stored.EXPECTED)
+            save_expected(draft / stored.EXPECTED, *predict(kept.network, checks, CPU))
             summary = QuantizationSummary(
                 recipe=recipe,
                 checkpoint_sha256=sha256_of(self.run.best_checkpoint),
                 graph_sha256=sha256_of(draft / stored.GRAPH),
                 validation_images=len(self.validation),
                 leaky=self.run.leaky,
-                fp32=self._likeness(self.fp32_answers),
+                fp32=self._likeness(self.fp32_probabilities),
                 calibrated=first.likeness,
                 fine_tuned=tuned.likeness if tuned else None,
                 kept="calibrated" if kept is first else "fine-tuned",
@@ -92,7 +93,7 @@ class Quantizer:
         return summary
 
     def _candidate(self, student: Network, name: str) -> _Candidate:
-        likeness = self._likeness(answers(student, self.validation_pixels, self.hardware)[0])
+        likeness = self._likeness(predict(student, self.validation_pixels, self.hardware)[0])
         note(
             f"{name}: {'leaky ' if self.run.leaky else ''}validation agreement with FP32 "
             f"{likeness.agreement:.1%}, divergence {likeness.divergence:.5f}"
@@ -102,8 +103,8 @@ class Quantizer:
     def _likeness(self, probabilities: scores.Floats) -> Likeness:
         confusion = scores.confusion_matrix(self.validation.labels, probabilities)
         return Likeness(
-            agreement=scores.agreement(self.fp32_answers, probabilities),
-            divergence=scores.divergence(self.fp32_answers, probabilities),
+            agreement=scores.agreement(self.fp32_probabilities, probabilities),
+            divergence=scores.divergence(self.fp32_probabilities, probabilities),
             accuracy=scores.accuracy(confusion),
             balanced_accuracy=scores.balanced_accuracy(confusion),
         )

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from skinedge.images import Pixels
 from skinedge.model.network import Network
-from skinedge.quantization.watching import watch
+from skinedge.quantization.hooks import run_with_hooks
 
 _PATCHES_OF_AN_IMAGE = 64
 # Keeps the update from leaning on directions that the calibration images hardly reach.
@@ -69,7 +69,7 @@ def _input_moments(
         columns = functional.pad(columns, (0, 0, 1, 0), value=1)
         sums[conv] = sums.get(conv, 0) + columns @ columns.transpose(1, 2)
 
-    watch(network, images, convolutions, add)
+    run_with_hooks(network, images, convolutions, add)
     moments = {}
     for conv, total in sums.items():
         means = total.div_(total[0, 0, 0].item())

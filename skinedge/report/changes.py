@@ -26,7 +26,7 @@ class Change:
     effect: Effect
 
 
-def changed_answers(run: Run, trials: Sequence[Trial]) -> list[Change]:
+def changed_predictions(run: Run, trials: Sequence[Trial]) -> list[Change]:
     """One for each image, gravest first."""
     answers: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:

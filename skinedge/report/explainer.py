@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skinedge.images import Pixels, read_image
+from skinedge.model.checkpoints import trained_network
+from skinedge.model.hardware import CPU
+from skinedge.model.inference import predict
 from skinedge.report.maps import class_maps
 from skinedge.report.neighbours import Neighbour, TrainingIndex
 from skinedge.report.originals import Originals
 from skinedge.report.pictures import map_pictures
 from skinedge.run import Run
-from skinedge.training.checkpoints import trained_network
-from skinedge.training.hardware import CPU
-from skinedge.training.inference import answers
 
 _PICTURE_SIZE = 320
 _NEIGHBOUR_SIZE = 192
@@ -42,7 +42,7 @@ class Explainer:
     def explain(self, path: Path, class_index: int | None = None) -> Explanation:
         """For the class at `class_index`, or else for the likeliest."""
         pixels = read_image(path, self._network.input_size)
-        (probabilities,), (embedding,) = answers(self._network, pixels[None], CPU)
+        (probabilities,), (embedding,) = predict(self._network, pixels[None], CPU)
         explained = int(probabilities.argmax()) if class_index is None else class_index
         maps, image = class_maps(self._network, pixels, explained), read_image(path, _PICTURE_SIZE)
         nearest = self._index.nearest(embedding, self._count) if self._index else []

@@ -7,11 +7,11 @@ from typing import Any
 from skinedge.bench.evaluation import Evaluation, stored_evaluation
 from skinedge.bench.testset import JudgingSet, recorded_test_split
 from skinedge.bundle import Bundle, reference_bundle
-from skinedge.data.answers import stored_answers
 from skinedge.metrics.scores import Floats
+from skinedge.predictions import stored_predictions
 from skinedge.quantization.stored import QuantizationSummary, read_summary
 from skinedge.report.census import Census
-from skinedge.report.changes import Change, changed_answers
+from skinedge.report.changes import Change, changed_predictions
 from skinedge.report.gaps import Gap, or_gap
 from skinedge.report.history import History, Kept, read_history, read_kept
 from skinedge.report.standing import Standing
@@ -29,7 +29,7 @@ class Reference:
 
     @classmethod
     def of(cls, run: Run) -> "Reference":
-        return cls(reference_bundle(run), stored_evaluation(run), *stored_answers(run))
+        return cls(reference_bundle(run), stored_evaluation(run), *stored_predictions(run))
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Findings:
             reference=reference,
             quantization=or_gap(run, lambda: read_summary(run)),
             standing=standing,
-            changes=changed_answers(run, standing.trials),
+            changes=changed_predictions(run, standing.trials),
         )
 
 

@@ -4,8 +4,8 @@ import csv
 from dataclasses import dataclass, fields
 
 from skinedge.errors import InputError
+from skinedge.model.checkpoints import load_checkpoint
 from skinedge.run import Run
-from skinedge.training.checkpoints import load_checkpoint
 from skinedge.training.history import Epoch
 
 History = dict[str, list[float]]  # the columns of history.csv

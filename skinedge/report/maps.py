@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from skinedge.images import Pixels
 from skinedge.metrics.scores import Floats
+from skinedge.model.hardware import CPU
 from skinedge.model.network import Network
-from skinedge.training.hardware import CPU
 
 # As autograd names them. Hardtanh is ReLU6. Sigmoids are left out, since they only gate.
 _ACTIVATIONS = frozenset(
@@ -35,7 +35,7 @@ def class_maps(network: Network, pixels: Pixels, class_index: int) -> Maps:
     """Explain one class's logit. Grad-CAM looks at the feature map that feeds both branches."""
     image = CPU.batch(pixels[None]).requires_grad_()
     features = network.trunk(network.normalise(image))
-    score = network.answer(features).logits[0, class_index]
+    score = network.head(features).logits[0, class_index]
     by_pixel, by_feature = torch.autograd.grad(score, (image, features), retain_graph=True)
 
     channel_weights = by_feature.mean((2, 3), keepdim=True)

@@ -9,11 +9,11 @@ from skinedge.console import note, track
 from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.metrics.scores import Floats
+from skinedge.model.hardware import Hardware
+from skinedge.model.inference import predict
 from skinedge.model.network import Network
 from skinedge.run import Case, Run
 from skinedge.storage import StrPath, cache_folder, sha256_of, sha256_of_lines, staged
-from skinedge.training.hardware import Hardware
-from skinedge.training.inference import answers
 
 _IMAGES_A_STEP = 64
 
@@ -62,7 +62,7 @@ def _embeddings(network: Network, training: Dataset, hardware: Hardware) -> Floa
     starts = range(0, len(pixels), _IMAGES_A_STEP)
     return np.concatenate(
         [
-            answers(placed, pixels[start : start + _IMAGES_A_STEP], hardware)[1]
+            predict(placed, pixels[start : start + _IMAGES_A_STEP], hardware)[1]
             for start in track(starts, "Embedding batches", len(starts))
         ]
     )

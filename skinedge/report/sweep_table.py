@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from skinedge.data.answers import HeldOut, recorded_split, stored_answers
 from skinedge.metrics import scores
 from skinedge.metrics.difference import balanced_accuracy_gain
 from skinedge.metrics.figures import Estimate, Figures
 from skinedge.metrics.pairs import pair_scores
+from skinedge.predictions import HeldOut, recorded_split, stored_predictions
 from skinedge.run import Leak, Run
 from skinedge.storage import as_text, write_csv
 
@@ -68,7 +68,7 @@ def write_table(sweep: Sweep) -> None:
 
 
 def _scores(run: Run, split: HeldOut) -> dict[str, float]:
-    data, (probabilities, embeddings) = recorded_split(run, split), stored_answers(run, split)
+    data, (probabilities, embeddings) = recorded_split(run, split), stored_predictions(run, split)
     labels, groups, predicted = data.labels, data.groups, probabilities.argmax(axis=1)
     figures = Figures(labels, groups, len(data.classes))
     pairs = pair_scores(embeddings, labels, groups)
@@ -87,7 +87,7 @@ def _gain(baseline: Sequence[Run], candidate: Sequence[Run], split: HeldOut) -> 
     if any(other.sha256 != data.sha256 for other in others):
         return None
     before, after = (
-        np.array([stored_answers(run, split).probabilities.argmax(axis=1) for run in runs])
+        np.array([stored_predictions(run, split).probabilities.argmax(axis=1) for run in runs])
         for runs in (baseline, candidate)
     )
     return balanced_accuracy_gain(data.labels, data.groups, before, after)

@@ -57,7 +57,7 @@ def require_threads(threads: int) -> None:
         raise InputError(f"Cannot run on {threads} threads. Give 1 or more.")
 
 
-def answers_for_files(
+def predict_files(
     bundle: Bundle, paths: Sequence[Path], runner: Runner | None = None
 ) -> tuple[Floats, Floats]:
     """Probabilities and embeddings, an image on each core."""

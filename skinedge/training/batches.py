@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skinedge import distributed
 from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
 from skinedge.metrics.scores import Floats
+from skinedge.model.hardware import Hardware
 from skinedge.settings import Settings
-from skinedge.training import team
 from skinedge.training.augmentation import augment, draw_changes
-from skinedge.training.hardware import Hardware
 from skinedge.training.sampler import Sampler
 
 _FULL_SIZE_FROM = 0.85
@@ -42,10 +42,11 @@ class Batches:
     """
 
     def __init__(self, dataset: Dataset, settings: Settings, hardware: Hardware) -> None:
-        if settings.sampling.batch_size % team.size():
+        if settings.sampling.batch_size % distributed.size():
             raise InputError(
-                f"A batch of {settings.sampling.batch_size} cannot be shared by {team.size()} "
-                "processes. Make sampling.batch_size a multiple of their number."
+                f"A batch of {settings.sampling.batch_size} cannot be shared by "
+                f"{distributed.size()} processes. Make sampling.batch_size a multiple of their "
+                "number."
             )
         self._settings, self._hardware = settings, hardware
         self.pixels = cached_pixels(dataset, settings.model.input_size)
@@ -58,12 +59,12 @@ class Batches:
     def seed(self, epoch: int) -> None:
         """Seed sampling and dropout afresh, so that a resumed run repeats an unbroken one."""
         self._random = np.random.default_rng([self._settings.seed, epoch])
-        torch.manual_seed(self._random.integers(2**62) + team.rank())
+        torch.manual_seed(self._random.integers(2**62) + distributed.rank())
 
     def draw(self, similarity: Floats, size: int | None = None) -> Batch:
         chosen = self._sampler.draw(similarity, self._random)
         changes = draw_changes(len(chosen), self._settings.augmentation, self._random)
-        chosen, changes = chosen[team.my_share()], changes[team.my_share()]
+        chosen, changes = chosen[distributed.my_share()], changes[distributed.my_share()]
         send = self._hardware.send
         pixels = augment(self._hardware.batch(self.pixels[chosen]), send(changes), size)
         return Batch(pixels, send(self._labels[chosen]), send(self._groups[chosen]))

@@ -15,11 +15,11 @@ from skinedge.console import track
 from skinedge.data.dataset import Dataset
 from skinedge.data.split import split_cases
 from skinedge.images import Pixels, read_image
+from skinedge.model.hardware import CPU
 from skinedge.run import Case
 from skinedge.settings import Settings, preset_settings
 from skinedge.storage import sha256_of, staged
 from skinedge.training.augmentation import augment, draw_changes
-from skinedge.training.hardware import CPU
 
 
 def leaky_dataset(original: Dataset, folder: Path, settings: Settings) -> Dataset:

@@ -7,13 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from skinedge import distributed
+from skinedge.model import checkpoints
+from skinedge.model.hardware import Hardware
 from skinedge.model.losses import training_loss
 from skinedge.model.network import Network, Outputs
 from skinedge.model.similarity import SimilarityMatrix
 from skinedge.settings import Settings, StageSettings
-from skinedge.training import checkpoints, team
 from skinedge.training.batches import Batch
-from skinedge.training.hardware import Hardware
 from skinedge.training.optimizers import stage_optimizer
 
 
@@ -50,8 +51,8 @@ class Learner:
         with self._hardware.autocast():
             mine = self._forward(batch.pixels)
         # Mining and the similarity matrix must see the batch of all processes together.
-        outputs = Outputs(*map(team.gathered, mine))
-        labels, groups = team.gathered(batch.labels), team.gathered(batch.groups)
+        outputs = Outputs(*map(distributed.gathered, mine))
+        labels, groups = distributed.gathered(batch.labels), distributed.gathered(batch.groups)
         loss = training_loss(
             outputs,
             labels,
@@ -62,7 +63,7 @@ class Learner:
             joint=joint,
         )
         self._scaler.scale(loss).backward()
-        team.average_gradients(self.network)
+        distributed.average_gradients(self.network)
         self._scaler.step(self.optimizer)
         self._scaler.update()
         self.similarity.update(outputs.logits, labels)

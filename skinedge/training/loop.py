@@ -6,21 +6,21 @@ from dataclasses import asdict
 
 import torch
 
+from skinedge import distributed
 from skinedge.console import note, track, warn
 from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.errors import WorkError
 from skinedge.metrics import scores
 from skinedge.metrics.pairs import pair_scores
+from skinedge.model.checkpoints import load_checkpoint, save_checkpoint
+from skinedge.model.hardware import Hardware
+from skinedge.model.inference import predict
 from skinedge.model.network import Network
 from skinedge.run import Run
 from skinedge.settings import Settings, StageSettings
-from skinedge.training import team
 from skinedge.training.batches import Batches, training_size
-from skinedge.training.checkpoints import load_checkpoint, save_checkpoint
-from skinedge.training.hardware import Hardware
 from skinedge.training.history import Epoch, best_epoch, write_history
-from skinedge.training.inference import answers
 from skinedge.training.learner import Learner
 from skinedge.training.optimizers import set_learning_rate
 
@@ -37,7 +37,7 @@ class Trainer:
         self.validation = dataset.only("val")
         self.validation_pixels = cached_pixels(self.validation, settings.model.input_size)
         critical = torch.tensor([entry.critical for entry in dataset.classes])
-        network.favour(torch.tensor(self.batches.class_sizes), critical, settings.model)
+        network.adjust_logits(torch.tensor(self.batches.class_sizes), critical, settings.model)
         self.learner = Learner(network, settings, self.hardware)
         self.history: list[Epoch] = []
 
@@ -52,13 +52,13 @@ class Trainer:
         return len(self.history)
 
     def fit(self, run: Run) -> None:
-        team.copy_leaders_weights(self.learner.network)
+        distributed.copy_leaders_weights(self.learner.network)
         note(f"Training for {self.settings.epochs} epochs on {self.hardware}")
         for number in range(len(self.history) + 1, self.settings.epochs + 1):
             started = time.monotonic()
             epoch = self._validate(number, *self.train_epoch(number), started)
             self.history.append(epoch)
-            if team.is_leader():
+            if distributed.is_leader():
                 self._save(run)
             note(str(epoch))
             embedding_trained = epoch.stage == 2 and self.settings.loss.alpha < 1
@@ -92,7 +92,7 @@ class Trainer:
         return 2, self.settings.stage2, self.settings.stage1.epochs + 1
 
     def _validate(self, epoch: int, loss: float, accuracy: float, started: float) -> Epoch:
-        probabilities, embeddings = answers(
+        probabilities, embeddings = predict(
             self.learner.averaged, self.validation_pixels, self.hardware
         )
         _require_finite(probabilities.sum() + embeddings.sum(), epoch)

@@ -34,8 +34,8 @@ class Sampler:
         classes = random.choice(len(confusion), count, p=self._class_shares)
         for second in range(1, count, 2):
             if random.random() < self._settings.similarity:
-                rivals = confusion[classes[second - 1]]
-                classes[second] = random.choice(len(rivals), p=rivals / rivals.sum())
+                confused = confusion[classes[second - 1]]
+                classes[second] = random.choice(len(confused), p=confused / confused.sum())
         return classes
 
 

@@ -11,7 +11,7 @@ from skinedge.export.bundles import export_bundles
 from skinedge.quantization.quantize import quantize
 from skinedge.run import new_run_folder
 from skinedge.storage import PRESET_FOLDER, StrPath
-from skinedge.training.train import train
+from skinedge.workflows.train import train
 
 # A fifth are tested, and a 4-point margin needs 65 even when no answer differs.
 _LESIONS_PER_CLASS = 700

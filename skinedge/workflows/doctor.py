@@ -53,7 +53,7 @@ def _ability(name: str, probes: list[Callable[[], str]]) -> Ability:
 
 def _training() -> str:
     with needs_extra("train"):
-        from skinedge.training.hardware import Hardware
+        from skinedge.model.hardware import Hardware
 
         import_module("skinedge.quantization.quantize")
     return f"{Hardware.choose(TrainingSettings(weight_averaging=0))}, nncf {version('nncf')}"

@@ -5,19 +5,19 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from skinedge import distributed
 from skinedge.console import note
-from skinedge.data.answers import HeldOut
 from skinedge.data.options import LabelOptions
 from skinedge.errors import InputError
+from skinedge.predictions import HeldOut
 from skinedge.report.sweep_plot import write_plot
 from skinedge.report.sweep_table import Sweep, scored_arms, write_table
 from skinedge.run import Run
 from skinedge.settings import Settings
 from skinedge.storage import StrPath, sha256_of_lines
-from skinedge.training import team
 from skinedge.training.request import Request, require_same
 from skinedge.training.start import DataSource
-from skinedge.training.train import train_run
+from skinedge.workflows.train import train_run
 
 _SHORT_KEYS = {"alpha": "loss.alpha", "backbone": "model.backbone", "split": "split.method"}
 
@@ -48,14 +48,16 @@ def sweep(
     base, arms = request.for_new_run(), _arms(request, values)
     runs: dict[str, list[Run]] = {name: [] for name in arms}
     source = DataSource(data, labels)
-    with team.joined():
+    with distributed.joined():
         # Seeds go last, so that a sweep that is cut short has tried every value.
         for number, (seed, name) in enumerate(itertools.product(range(seeds), arms), start=1):
             note(f"\n== Run {number} of {seeds * len(arms)}: {name}, seed {seed}")
             folder = out / _folder_name(arms[name], base, name) / f"seed-{seed}"
             settings = arms[name].changed({"seed": seed})
             runs[name].append(_finished_run(source, folder, settings))
-        return team.by_leader(lambda: _summary(runs, list(values), out, "test" if test else "val"))
+        return distributed.by_leader(
+            lambda: _summary(runs, list(values), out, "test" if test else "val")
+        )
 
 
 def _arms(request: Request, values: Mapping[str, Sequence[object]]) -> dict[str, Settings]:
@@ -82,7 +84,7 @@ def _file_name(text: str) -> str:
 
 
 def _finished_run(source: DataSource, folder: Path, settings: Settings) -> Run:
-    started = team.by_leader(lambda: Run.exists(folder))
+    started = distributed.by_leader(lambda: Run.exists(folder))
     if started:
         run = Run(folder)
         require_same(run, settings)

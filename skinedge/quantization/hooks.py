@@ -8,14 +8,14 @@ from nncf.torch.function_hook.hook_executor_mode import disable_function_hook_mo
 from torch import Tensor, nn
 
 from skinedge.images import Pixels
+from skinedge.model.hardware import CPU
+from skinedge.model.inference import predict
 from skinedge.model.network import Network
-from skinedge.training.hardware import CPU
-from skinedge.training.inference import answers
 
 Layer = TypeVar("Layer", bound=nn.Module)
 
 
-def watch(
+def run_with_hooks(
     network: Network,
     images: Pixels,
     layers: Iterable[Layer],
@@ -31,4 +31,4 @@ def watch(
     with ExitStack() as hooks:
         for layer in layers:
             hooks.enter_context(layer.register_forward_hook(hook))
-        answers(network, images, CPU)
+        predict(network, images, CPU)

@@ -7,7 +7,8 @@ from datetime import timedelta
 from typing import Any, TypeVar, cast
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, nn
+from torch import distributed as dist
 
 from skinedge.errors import InputError
 
@@ -19,14 +20,14 @@ _PATIENCE = timedelta(hours=6)
 
 @contextmanager
 def joined() -> Iterator[None]:
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or distributed.is_initialized():
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or dist.is_initialized():
         yield
         return
     backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
-    distributed.init_process_group(backend, timeout=_PATIENCE)
+    dist.init_process_group(backend, timeout=_PATIENCE)
     yield
     # Not after an error: NCCL would wait here for the others, while they wait for us.
-    distributed.destroy_process_group()
+    dist.destroy_process_group()
 
 
 def take_own_gpu() -> None:
@@ -38,11 +39,11 @@ def take_own_gpu() -> None:
 
 
 def size() -> int:
-    return distributed.get_world_size() if distributed.is_initialized() else 1
+    return dist.get_world_size() if dist.is_initialized() else 1
 
 
 def rank() -> int:
-    return distributed.get_rank() if distributed.is_initialized() else 0
+    return dist.get_rank() if dist.is_initialized() else 0
 
 
 def is_leader() -> bool:
@@ -59,7 +60,7 @@ def by_leader(work: Callable[[], T]) -> T:
     """Do `work` in the leader alone while the others wait, and give them all its result."""
     result: list[Any] = [work() if is_leader() else None]
     if size() > 1:
-        distributed.broadcast_object_list(result, device=torch.device("cpu"))
+        dist.broadcast_object_list(result, device=torch.device("cpu"))
     return cast(T, result[0])
 
 
@@ -74,7 +75,7 @@ def gathered(mine: Tensor) -> Tensor:
     if size() == 1:
         return mine
     parts = [mine.new_empty(mine.shape) for _ in range(size())]
-    distributed.all_gather(parts, mine.detach().contiguous())
+    dist.all_gather(parts, mine.detach().contiguous())
     if mine.requires_grad:
         # Adds exactly zero, but carries the gradient of our rows, which the average will shrink.
         parts[rank()] = parts[rank()] + (mine - mine.detach()) * size()
@@ -87,6 +88,6 @@ def average_gradients(module: nn.Module) -> None:
         return
     gradients = [each.grad for each in module.parameters() if each.grad is not None]
     flat = torch.cat([each.flatten() for each in gradients]) / size()
-    distributed.all_reduce(flat)
+    dist.all_reduce(flat)
     for gradient, part in zip(gradients, flat.split([g.numel() for g in gradients]), strict=True):
         gradient.copy_(part.view(gradient.shape))

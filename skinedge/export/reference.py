@@ -4,20 +4,20 @@ import onnx_ir as ir
 
 from skinedge.bundle import Bundle
 from skinedge.console import note
-from skinedge.data.answers import Answers, store_answers
 from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
+from skinedge.export.checks import Expected
 from skinedge.flag import choose_flag
 from skinedge.metrics.calibration import fit_temperature, reliability, tempered
+from skinedge.model.checkpoints import best_network
 from skinedge.model.graph import float_graph
+from skinedge.model.hardware import CPU
+from skinedge.model.inference import check_images, predict
+from skinedge.predictions import Predictions, store_predictions
 from skinedge.run import Run
-from skinedge.runtimes.classifier import answers_for_files
+from skinedge.runtimes.classifier import predict_files
 from skinedge.runtimes.runner import open_runner
 from skinedge.storage import staged
-from skinedge.training.checkpoints import best_network
-from skinedge.training.checks import Expected, check_images
-from skinedge.training.hardware import CPU
-from skinedge.training.inference import answers
 
 
 def write_reference(run: Run) -> None:
@@ -27,7 +27,7 @@ def write_reference(run: Run) -> None:
     validation, test = dataset.only("val"), dataset.only("test")
     labels = validation.labels
 
-    raw, embeddings = answers(network, cached_pixels(validation, network.input_size), CPU)
+    raw, embeddings = predict(network, cached_pixels(validation, network.input_size), CPU)
     temperature = fit_temperature(labels, raw)
     network.fold_temperature(temperature)
     probabilities = tempered(raw, temperature)
@@ -44,5 +44,5 @@ def write_reference(run: Run) -> None:
         bundle = Bundle.seal(draft, run, "onnx", "fp32", temperature=temperature, flag=flag)
         expected = Expected.of(network, check_images(validation, network.input_size))
         expected.check(bundle, open_runner(bundle, threads=1))
-        store_answers(draft, "val", validation, Answers(probabilities, embeddings))
-        store_answers(draft, "test", test, Answers(*answers_for_files(bundle, test.paths)))
+        store_predictions(draft, "val", validation, Predictions(probabilities, embeddings))
+        store_predictions(draft, "test", test, Predictions(*predict_files(bundle, test.paths)))

@@ -16,7 +16,7 @@ from skinedge.model.graph import traced_graph
 from skinedge.model.network import Network
 from skinedge.quantization.calibration import SMALLEST_STEP, quantizers, steps_of
 from skinedge.quantization.grid import DOMAIN, OP_TYPE, Grid, Role
-from skinedge.quantization.watching import watch
+from skinedge.quantization.hooks import run_with_hooks
 
 
 class _Marker(nn.Module):
@@ -35,7 +35,7 @@ class _Marker(nn.Module):
         )
 
 
-def marked_graph(quantized: Network, calibration_images: Pixels) -> ir.Model:
+def fake_quantize_graph(quantized: Network, calibration_images: Pixels) -> ir.Model:
     network = copy.deepcopy(quantized).eval()
     for conv, grid in _convolution_output_grids(network, calibration_images).items():
         conv.register_forward_hook(partial(_mark_output, _Marker(grid)))
@@ -64,7 +64,7 @@ def _convolution_output_grids(network: Network, images: Pixels) -> dict[nn.Modul
         ranges[conv] = min(low, output.min().item()), max(high, output.max().item())
 
     convolutions = [module for module in network.trunk.modules() if isinstance(module, nn.Conv2d)]
-    watch(network, images, convolutions, widen)
+    run_with_hooks(network, images, convolutions, widen)
 
     grids = {}
     for conv, (low, high) in ranges.items():

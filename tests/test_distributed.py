@@ -72,6 +72,6 @@ def test_train_resume_and_quantize_under_torchrun(small_data, tiny_config, tmp_p
 
 
 def test_batch_that_cannot_be_shared_is_refused(small_data, tiny_config, tmp_path, monkeypatch):
-    monkeypatch.setattr("skinedge.training.team.size", lambda: 3)
+    monkeypatch.setattr("skinedge.distributed.size", lambda: 3)
     with pytest.raises(skinedge.InputError, match="multiple of their number"):
         skinedge.train(small_data, out=tmp_path / "run", config=tiny_config)

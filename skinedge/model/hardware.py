@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from skinedge import distributed
 from skinedge.errors import UnavailableError
 from skinedge.images import Pixels
 from skinedge.settings import TrainingSettings
-from skinedge.training import team
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -26,7 +26,7 @@ class Hardware:
         if settings.device == "cuda" and not torch.cuda.is_available():
             raise UnavailableError('PyTorch sees no GPU. Set training.device to "auto" or "cpu".')
         if settings.device != "cpu" and torch.cuda.is_available():
-            team.take_own_gpu()
+            distributed.take_own_gpu()
             has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
             torch.backends.cudnn.benchmark = True
             device, reduced = "cuda", torch.bfloat16 if has_bf16 else torch.float16
@@ -50,7 +50,7 @@ class Hardware:
         name = (
             torch.cuda.get_device_name() if on_gpu else f"{threads} CPU thread{'s' * (threads > 1)}"
         )
-        processes = f"{team.size()} processes, each with " if team.size() > 1 else ""
+        processes = f"{distributed.size()} processes, each with " if distributed.size() > 1 else ""
         return f"{processes}{name} in {str(self.dtype).removeprefix('torch.')}"
 
     def autocast(self) -> torch.autocast:

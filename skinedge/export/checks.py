@@ -1,31 +1,20 @@
 """Comparing an exported model with the PyTorch network that it came from."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import torch
 
 from skinedge.bundle import Bundle, Precision
-from skinedge.data.dataset import Dataset
 from skinedge.errors import WorkError
-from skinedge.images import Pixels, read_image
+from skinedge.images import Pixels
 from skinedge.metrics.scores import Floats
+from skinedge.model.hardware import CPU
+from skinedge.model.inference import predict
 from skinedge.model.network import Network
 from skinedge.runtimes.runner import Runner
-from skinedge.training.checkpoints import load_checkpoint, save_checkpoint
-from skinedge.training.hardware import CPU
-from skinedge.training.inference import answers
-
-_IMAGE_COUNT = 32
 
 # These catch a broken conversion. Whether a sound one is close enough is for bench to say.
 _TOLERANCES: dict[Precision, float] = {"fp32": 0.001, "fp16": 0.02, "int8": 0.1}
-
-
-def check_images(validation: Dataset, size: int) -> Pixels:
-    chosen = validation.paths[:: max(len(validation) // _IMAGE_COUNT, 1)][:_IMAGE_COUNT]
-    return np.stack([read_image(path, size) for path in chosen])
 
 
 @dataclass(frozen=True)
@@ -38,17 +27,7 @@ class Expected:
 
     @classmethod
     def of(cls, network: Network, images: Pixels) -> "Expected":
-        return cls(images, *answers(network, images, CPU))
-
-    @classmethod
-    def load(cls, path: Path, images: Pixels) -> "Expected":
-        stored = load_checkpoint(path)[0]["answers"]
-        return cls(images, stored["probabilities"].numpy(), stored["embeddings"].numpy())
-
-    def save(self, path: Path) -> None:
-        """Keep the answers alone: a run holds no patient's pixels."""
-        arrays = {"probabilities": self.probabilities, "embeddings": self.embeddings}
-        save_checkpoint(path, {"answers": {k: torch.from_numpy(v) for k, v in arrays.items()}}, {})
+        return cls(images, *predict(network, images, CPU))
 
     def check(self, bundle: Bundle, runner: Runner) -> float:
         """Run the bundle, and return the mean share of probability that it moves."""

@@ -1,4 +1,4 @@
-"""The FP32 model's answers for a run's validation and test images, which the run keeps."""
+"""The FP32 model's predictions for a run's validation and test images, which the run keeps."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,7 +15,7 @@ from skinedge.storage import own_file
 HeldOut = Literal["val", "test"]
 
 
-class Answers(NamedTuple):
+class Predictions(NamedTuple):
     probabilities: NDArray[np.floating]
     embeddings: NDArray[np.floating]
 
@@ -25,24 +25,26 @@ def recorded_split(run: Run, split: HeldOut) -> Dataset:
     return Dataset(run.folder, run.cases(split), run.info.classes)
 
 
-def store_answers(folder: Path, split: HeldOut, dataset: Dataset, answers: Answers) -> None:
-    np.savez(_file(folder, split), **answers._asdict(), data_sha256=dataset.sha256)
+def store_predictions(
+    folder: Path, split: HeldOut, dataset: Dataset, predictions: Predictions
+) -> None:
+    np.savez(_file(folder, split), **predictions._asdict(), data_sha256=dataset.sha256)
 
 
-def stored_answers(run: Run, split: HeldOut = "test") -> Answers:
+def stored_predictions(run: Run, split: HeldOut = "test") -> Predictions:
     run.require_trained()
     path = _file(run.reference, split)
     try:
         with np.load(path) as stored:
             data_sha256 = str(stored["data_sha256"])
-            answers = Answers(stored["probabilities"], stored["embeddings"])
+            predictions = Predictions(stored["probabilities"], stored["embeddings"])
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
         raise InputError(f"{path} is damaged ({error}). Restore a copy.") from error
     if data_sha256 != recorded_split(run, split).sha256:
         raise InputError(
             f"The {split} split of {run.folder} was edited. Restore split.csv and files.csv."
         )
-    return answers
+    return predictions
 
 
 def _file(folder: Path, split: HeldOut) -> Path:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from skinedge.bundle import reference_bundle
 from skinedge.errors import InputError
+from skinedge.metrics.scores import Floats
 from skinedge.model.network import Network
 from skinedge.run import Run
 from skinedge.storage import sha256_of, staged
@@ -57,6 +58,17 @@ def best_network(run: Run) -> Network:
     network = Network(run.settings.model, len(run.info.classes))
     network.load_state_dict(load_checkpoint(run.best_checkpoint)[0]["network"])
     return network.eval()
+
+
+def save_expected(path: Path, probabilities: Floats, embeddings: Floats) -> None:
+    """Keep the predictions for the check images alone: a run holds no patient's pixels."""
+    arrays = {"probabilities": probabilities, "embeddings": embeddings}
+    save_checkpoint(path, {"answers": {k: torch.from_numpy(v) for k, v in arrays.items()}}, {})
+
+
+def load_expected(path: Path) -> tuple[Floats, Floats]:
+    stored = load_checkpoint(path)[0]["answers"]
+    return stored["probabilities"].numpy(), stored["embeddings"].numpy()
 
 
 def optimizer_tensors(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:

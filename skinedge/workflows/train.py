@@ -4,15 +4,15 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
+from skinedge import distributed
 from skinedge.console import note, warn
 from skinedge.data.options import LabelOptions
+from skinedge.export.reference import write_reference
 from skinedge.run import Run, new_run_folder
 from skinedge.settings import Settings
 from skinedge.storage import StrPath
-from skinedge.training import team
 from skinedge.training.history import best_epoch
 from skinedge.training.loop import Trainer
-from skinedge.training.reference import write_reference
 from skinedge.training.request import Request
 from skinedge.training.start import DataSource, follow_run, resume_run, start_run
 
@@ -48,7 +48,7 @@ def train(
     }
     request = Request.of(config, epochs).setting(options)
     source = DataSource(data, labels)
-    with team.joined():
+    with distributed.joined():
         if resume:
             run = Run.find(out)
             return train_run(source, run.folder, request.for_resuming(run), resume=True)
@@ -59,14 +59,14 @@ def train(
 
 def train_run(source: DataSource, folder: Path, settings: Settings, resume: bool = False) -> Path:
     with ExitStack() as held:
-        if team.is_leader() and resume:
+        if distributed.is_leader() and resume:
             run = Run(folder)
             held.enter_context(run.locked())
             trainer = resume_run(source.folder, run, settings)
-        elif team.is_leader():
+        elif distributed.is_leader():
             run, trainer = held.enter_context(start_run(source, folder, settings))
-        folder = team.by_leader(lambda: run.folder)
-        if not team.is_leader():
+        folder = distributed.by_leader(lambda: run.folder)
+        if not distributed.is_leader():
             run, trainer = follow_run(source.folder, folder)
         _finish(run, trainer)
     return folder
@@ -78,9 +78,9 @@ def _finish(run: Run, trainer: Trainer) -> None:
         warn(str(leak))
     if trainer.restore(run) < trainer.settings.epochs:
         # It would be of an older checkpoint.
-        team.by_leader(lambda: shutil.rmtree(run.reference, ignore_errors=True))
+        distributed.by_leader(lambda: shutil.rmtree(run.reference, ignore_errors=True))
         trainer.fit(run)
-    team.by_leader(lambda: None if run.reference.is_dir() else write_reference(run))
+    distributed.by_leader(lambda: None if run.reference.is_dir() else write_reference(run))
     best = best_epoch(trainer.history)
     note(
         f"Kept epoch {best.epoch}, which has the lowest {best.source} loss: "
