@@ -10,6 +10,8 @@ from skinedge.classes import ClassTable
 from skinedge.storage import Record
 
 DEFAULT_SENSITIVITY = 0.95
+# The malignancy of an image that is neither a hit nor a false alarm, whatever the flag says.
+UNKNOWN = 2
 
 
 class FlagRule(Record):
@@ -21,14 +23,21 @@ class FlagRule(Record):
         return (malignant_probability(probabilities, classes) >= self.threshold).astype(np.intp)
 
 
+def malignancy(classes: ClassTable) -> NDArray[np.intp]:
+    """For each class, 0 if it is benign, 1 if it is malignant, and otherwise `UNKNOWN`."""
+    return np.array([UNKNOWN if c.malignant is None else c.malignant for c in classes], np.intp)
+
+
 def malignant_classes(classes: ClassTable) -> NDArray[np.bool_]:
-    return np.array([entry.malignant for entry in classes])
+    return np.array([entry.malignant is True for entry in classes])
 
 
 def malignant_probability(
     probabilities: NDArray[np.floating], classes: ClassTable
 ) -> NDArray[np.float64]:
-    return np.asarray(probabilities[..., malignant_classes(classes)].sum(axis=-1, dtype=np.float64))
+    """Doubt is not benign, so a class of unknown malignancy counts too."""
+    counted = [entry.malignant is not False for entry in classes]
+    return np.asarray(probabilities[..., counted].sum(axis=-1, dtype=np.float64))
 
 
 def choose_flag(
@@ -42,11 +51,12 @@ def choose_flag(
     None unless the images are of both kinds.
     """
     scores = malignant_probability(probabilities, classes)
-    malignant = malignant_classes(classes)[labels]
-    if malignant.all() or not malignant.any():
+    truth = malignancy(classes)[labels]
+    benign, malignant = truth == 0, truth == 1
+    if not (benign.any() and malignant.any()):
         return None
     needed = max(math.ceil(round(sensitivity * malignant.sum(), 9)), 1)
     highest = np.sort(scores[malignant])[-needed]
     # Going halfway to the next benign image costs nothing, and leaves room for rounding.
-    next_benign = scores[~malignant & (scores < highest)].max(initial=0)
+    next_benign = scores[benign & (scores < highest)].max(initial=0)
     return FlagRule(threshold=min((highest + next_benign) / 2, 1), sensitivity=sensitivity)

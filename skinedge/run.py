@@ -1,9 +1,10 @@
 """A run: the folder that holds one trained model and all that was made from it."""
 
 import csv
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,8 +18,11 @@ from skinedge.storage import (
     Record,
     StrPath,
     own_file,
+    read_json,
     read_record,
     settle,
+    sha256_of,
+    staged,
     workspaces_in,
     write_csv,
     write_record,
@@ -26,9 +30,11 @@ from skinedge.storage import (
 
 LOCK = ".lock"
 _RUNS_FOLDER = Path("runs")
-_RUN_FILE = "run.json"
+RUN_FILE = "run.json"
+CASE_FILES = ("split.csv", "files.csv", "columns.json")
 
 Split = Literal["train", "val", "test"]
+Folders = StrPath | Sequence[StrPath]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +42,21 @@ class Case:
     """One labelled image."""
 
     image: str
-    label: str
+    label: str  # a class's code, or BENIGN or MALIGNANT where no more is known
     group: str
-    path: str  # relative to the data folder
+    path: str  # relative to its data folder
     split: Split | None = None
     sha256: str = ""
     fingerprint: str = ""  # alike for copies that were resized or saved again
+    source: int = 0  # which of the data folders holds it
+    # The filled cells of its rows by their titles, and under the standard names patient, lesion,
+    # sex, age, site, skin_type and hospital, whatever the table called those.
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def packed_path(self) -> str:
+        """Where it goes when images of several data folders are copied into one."""
+        return f"{_packed_folder(self.source)}/{self.path}" if self.source else self.path
 
 
 class Leak(Record):
@@ -58,9 +73,10 @@ class Leak(Record):
 
 
 class RunInfo(Record):
-    format_version: int = 1
+    format_version: int = 2
     created: datetime
     data: str  # relative to the run when the images are inside it
+    more_data: tuple[str, ...] = ()  # the second data folder and those after it
     synthetic: bool
     classes: ClassTable
     settings: Settings
@@ -74,7 +90,7 @@ class Run:
         if not self.exists(self.folder):
             raise InputError(f"{folder} is not a run. Give a folder that `skinedge train` wrote.")
         own = partial(own_file, self.folder)
-        self.info = read_record(RunInfo, own(_RUN_FILE))
+        self.info = read_record(RunInfo, own(RUN_FILE))
         self.best_checkpoint = own("checkpoints/best.safetensors")
         self.last_checkpoint = own("checkpoints/last.safetensors")
         self.history = own("history.csv")
@@ -88,15 +104,18 @@ class Run:
 
     @staticmethod
     def exists(folder: Path) -> bool:
-        return (folder / _RUN_FILE).is_file()
+        return (folder / RUN_FILE).is_file()
 
     @classmethod
     def create(cls, folder: Path, info: RunInfo, cases: Sequence[Case]) -> "Run":
         split_rows = ((case.image, case.label, case.group, case.split) for case in cases)
         write_csv(folder / "split.csv", ("image", "label", "group", "split"), split_rows)
-        file_rows = ((case.image, case.path, case.sha256, case.fingerprint) for case in cases)
-        write_csv(folder / "files.csv", ("image", "path", "sha256", "fingerprint"), file_rows)
-        write_record(folder / _RUN_FILE, info)
+        file_rows = ((c.image, c.path, c.sha256, c.fingerprint, c.source) for c in cases)
+        header = "image", "path", "sha256", "fingerprint", "source"
+        write_csv(folder / "files.csv", header, file_rows)
+        with staged(folder / "columns.json") as draft, draft.open("w") as file:
+            json.dump({case.image: case.columns for case in cases if case.columns}, file)
+        write_record(folder / RUN_FILE, info)
         return cls(folder)
 
     @classmethod
@@ -104,7 +123,7 @@ class Run:
         """The run at `folder`, or else the newest under ./runs."""
         if folder is not None:
             return cls(folder)
-        runs = [cls(path.parent) for path in _RUNS_FOLDER.glob(f"*/{_RUN_FILE}")]
+        runs = [cls(path.parent) for path in _RUNS_FOLDER.glob(f"*/{RUN_FILE}")]
         if not runs:
             raise InputError(
                 "There is no run under ./runs. Name one, or run `skinedge train DATA`."
@@ -130,18 +149,39 @@ class Run:
         return Leak(test_images=len(test), test_images_with_relative=related)
 
     def update(self, **fields: object) -> None:
-        self.info = self.info.model_copy(update=fields)
-        write_record(self.folder / _RUN_FILE, self.info)
+        version = RunInfo.model_fields["format_version"].default
+        self.info = self.info.model_copy(update={**fields, "format_version": version})
+        write_record(self.folder / RUN_FILE, self.info)
 
     def cases(self, *splits: Split) -> list[Case]:
         return [case for case in self._cases if case.split in splits]
 
-    def data_folder(self, moved_to: StrPath | None = None) -> Path:
+    @property
+    def recorded_folders(self) -> list[Path]:
+        """Where the data folders were, in the order of `Case.source`."""
+        return [self.folder / each for each in (self.info.data, *self.info.more_data)]
+
+    def data_folders(self, moved_to: Folders | None = None, *splits: Split) -> list[Path]:
+        """Where they are now. Only those with images of `splits` must be there.
+
+        Of several, `moved_to` may give any, in any order, or the folder that holds them.
+        """
         # A leaky run holds its own augmented images, wherever the originals are.
-        folder = self.folder / self.info.data if moved_to is None or self.leaky else Path(moved_to)
-        if not folder.is_dir():
-            raise InputError(f"The images are not at {folder}. Say where they are with --data.")
-        return folder
+        given = [] if moved_to is None or self.leaky else as_folders(moved_to)
+        one_of_each = {c.source: c for c in self._cases if not splits or c.split in splits}
+        folders = self.recorded_folders
+        for source, case in one_of_each.items():
+            recorded = folders[source]
+            names = "", recorded.name, _packed_folder(source)
+            places = (folder / name for name in names for folder in given)
+            otherwise = given[0] if given and len(folders) == 1 else recorded
+            folders[source] = found = next((p for p in places if _holds(p, case)), otherwise)
+            if not found.is_dir():
+                raise InputError(f"The images are not at {found}. Say where they are with --data.")
+        return folders
+
+    def data_folder(self, moved_to: StrPath | None = None) -> Path:
+        return self.data_folders(moved_to)[0]
 
     def require_trained(self) -> None:
         if not self.reference.is_dir():
@@ -157,6 +197,9 @@ class Run:
     def _cases(self) -> list[Case]:
         try:
             facts = {row["image"]: row for row in self._rows("split.csv")}
+            stored = own_file(self.folder, "columns.json")  # format 1 has none, and no source
+            columns = read_json(stored) if stored.exists() else {}
+            sources = {str(number): number for number in range(len(self.recorded_folders))}
             # In the order of files.csv, so that sorting split.csv to read it does no harm.
             return [
                 Case(
@@ -167,6 +210,8 @@ class Run:
                     label=facts[row["image"]]["label"],
                     group=facts[row["image"]]["group"],
                     split=cast(Split, facts[row["image"]]["split"]),
+                    source=sources[row.get("source", "0")],
+                    columns=columns.get(row["image"], {}),
                 )
                 for row in self._rows("files.csv")
             ]
@@ -201,6 +246,25 @@ def location_from(folder: Path, data: Path) -> str:
     """How the run in `folder` records `data`, so that images inside the run move with it."""
     data, folder = data.resolve(), folder.resolve()
     return str(data.relative_to(folder) if data.is_relative_to(folder) else data)
+
+
+def as_folders(data: Folders) -> list[Path]:
+    folders = (
+        list(map(Path, data))
+        if isinstance(data, Sequence) and not isinstance(data, str)
+        else [Path(data)]
+    )
+    if not folders:
+        raise InputError("No data folder was given. Give one or more.")
+    return folders
+
+
+def _packed_folder(source: int) -> str:
+    return f"data-folder-{source + 1}"
+
+
+def _holds(folder: Path, case: Case) -> bool:
+    return (folder / case.path).is_file() and sha256_of(folder / case.path) == case.sha256
 
 
 def _below_the_data_folder(path: str) -> str:

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skinedge.classes import ClassTable, class_indices
+from skinedge.classes import BENIGN, MALIGNANT, ClassTable, class_indices
 from skinedge.console import some_of
 from skinedge.errors import InputError
+from skinedge.flag import malignancy
 from skinedge.parallel import mapped
-from skinedge.run import Case, Run, Split
-from skinedge.storage import StrPath, sha256_of, sha256_of_lines
+from skinedge.run import Case, Folders, Run, Split
+from skinedge.storage import sha256_of, sha256_of_lines
 
 
 @dataclass(frozen=True)
@@ -20,19 +22,22 @@ class Dataset:
     folder: Path
     cases: Sequence[Case]
     classes: ClassTable
+    more_folders: Sequence[Path] = ()
 
     @classmethod
-    def of_run(cls, run: Run, *splits: Split, moved_to: StrPath | None = None) -> "Dataset":
+    def of_run(cls, run: Run, *splits: Split, moved_to: Folders | None = None) -> "Dataset":
         """Some of a run's images, checked to be the very files it was made with."""
-        folder, cases = run.data_folder(moved_to), run.cases(*splits)
-        hashes = _hashes(folder, cases)
-        changed = [case.path for case, now in zip(cases, hashes, strict=True) if now != case.sha256]
+        first, *more = run.data_folders(moved_to, *splits)
+        dataset = cls(first, run.cases(*splits), run.info.classes, more)
+        hashes = mapped(_hash_if_there, dataset.paths, "Checking images")
+        changed = [c for c, now in zip(dataset.cases, hashes, strict=True) if now != c.sha256]
         if changed:
             raise InputError(
-                f"Images of the run are missing from {folder} or have changed: {some_of(changed)}. "
+                f"Images of the run are missing from {dataset.folders[changed[0].source]} or have "
+                f"changed: {some_of(case.path for case in changed)}. "
                 "Restore them, or give the original folder with --data."
             )
-        return cls(folder, cases, run.info.classes)
+        return dataset
 
     def __len__(self) -> int:
         return len(self.cases)
@@ -40,12 +45,37 @@ class Dataset:
     def only(self, split: Split) -> "Dataset":
         return replace(self, cases=[case for case in self.cases if case.split == split])
 
+    def where(self, chosen: NDArray[np.bool_]) -> "Dataset":
+        return replace(self, cases=list(compress(self.cases, chosen)))
+
+    @property
+    def folders(self) -> list[Path]:
+        """In the order of `Case.source`."""
+        return [self.folder, *self.more_folders]
+
+    def path_of(self, case: Case) -> Path:
+        return self.folders[case.source] / case.path
+
     @property
     def paths(self) -> list[Path]:
-        return [self.folder / case.path for case in self.cases]
+        return list(map(self.path_of, self.cases))
+
+    @property
+    def coarse(self) -> NDArray[np.bool_]:
+        """The cases that have no class, and are known only to be benign or malignant."""
+        labels = {BENIGN, MALIGNANT} - {entry.code for entry in self.classes}
+        return np.array([case.label in labels for case in self.cases], np.bool_)
+
+    @property
+    def malignancy(self) -> NDArray[np.intp]:
+        """What the flag should say of each case, coarse or not: 0, 1 or `flag.UNKNOWN`."""
+        of_class = zip((c.code for c in self.classes), malignancy(self.classes), strict=True)
+        of_label = {BENIGN: 0, MALIGNANT: 1, **dict(of_class)}
+        return np.array([of_label[case.label] for case in self.cases], np.intp)
 
     @property
     def labels(self) -> NDArray[np.intp]:
+        """Positions in `classes`. Leave out the coarse cases first."""
         return np.array(class_indices(self.classes, [case.label for case in self.cases]), np.intp)
 
     @property
@@ -58,11 +88,8 @@ class Dataset:
         return sha256_of_lines(f"{case.sha256} {case.label} {case.group}" for case in self.cases)
 
 
-def _hashes(folder: Path, cases: Sequence[Case]) -> list[str]:
-    def hashed(case: Case) -> str:
-        try:
-            return sha256_of(folder / case.path)
-        except OSError:
-            return ""
-
-    return list(mapped(hashed, cases, "Checking images"))
+def _hash_if_there(path: Path) -> str:
+    try:
+        return sha256_of(path)
+    except OSError:
+        return ""
