@@ -93,7 +93,7 @@ def main(run: Run, bundle: str, cpu: str, images: int) -> None:
     chosen = np.random.default_rng(0).permutation(len(paths))[:images]
     pixels = np.stack([read_image(paths[index], opened.manifest.input_size) for index in chosen])
     runner = open_runner(opened, threads=1)
-    native = np.stack([runner(image)[0] for image in pixels])
+    native = np.stack([runner(image)["probabilities"] for image in pixels])
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         np.save(work / "images.npy", pixels)

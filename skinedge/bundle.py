@@ -1,44 +1,40 @@
 """A bundle: one model file and the manifest that says how to use it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt, field_validator
 
 from skinedge.classes import ClassTable
+from skinedge.console import warn
 from skinedge.errors import InputError
+from skinedge.external_data import require_self_contained
 from skinedge.flag import FlagRule
 from skinedge.images import Preprocessing
+from skinedge.outputs import BASIC_OUTPUTS
 from skinedge.run import Run
 from skinedge.storage import Record, own_file, read_record, sha256_of, sha256_of_lines, write_record
+from skinedge.targets import TARGETS, Precision, Target
 
 MANIFEST = "manifest.json"
 NOTICE = "A research tool, not a medical device. Its output is not a diagnosis."
 
-Target = Literal["onnx", "openvino", "tensorrt", "android"]
-Precision = Literal["fp32", "fp16", "int8"]
 Quantization = Literal["calibrated", "fine-tuned"]
-TARGETS: tuple[Target, ...] = get_args(Target)
-PRECISIONS: tuple[Precision, ...] = get_args(Precision)
-MODEL_FILES: dict[Target, tuple[str, ...]] = {
-    "onnx": ("model.onnx",),
-    "openvino": ("model.xml", "model.bin"),
-    "tensorrt": ("model.onnx",),
-    "android": ("model.onnx",),
-}
 
 
 class Manifest(Record):
-    format_version: int = 1
+    format_version: int = 2
     notice: str = NOTICE
-    target: Target
+    target: str
     precision: Precision
     quantization: Quantization | None
     synthetic: bool
     leaky: bool  # trained under the paper's split
     classes: ClassTable
+    classes_sha256: str | None = None  # format 1 has none
+    outputs: tuple[str, ...] = BASIC_OUTPUTS
     input_size: PositiveInt
     preprocessing: Preprocessing
     temperature: PositiveFloat  # already folded into the graph
@@ -47,6 +43,20 @@ class Manifest(Record):
     checkpoint_sha256: str
     quantized_sha256: str | None  # of the run's quantized graph
     versions: dict[str, str]
+
+    @field_validator("target")
+    @classmethod
+    def _known_target(cls, name: str) -> str:
+        if name not in TARGETS:
+            raise ValueError(f"this skinedge knows only {', '.join(TARGETS)}")
+        return name
+
+    @field_validator("outputs")
+    @classmethod
+    def _with_basic_outputs(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if not set(BASIC_OUTPUTS) <= set(names):
+            raise ValueError(f"every bundle has {' and '.join(BASIC_OUTPUTS)}")
+        return names
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ class Bundle:
     def open(cls, folder: Path) -> "Bundle":
         """Read the manifest and check the model against it."""
         manifest = read_record(Manifest, own_file(folder, MANIFEST))
-        for name in MODEL_FILES[manifest.target]:
+        for name in TARGETS[manifest.target].model_files:
             path = own_file(folder, name)
             if not path.is_file() or sha256_of(path) != manifest.files.get(name):
                 raise InputError(
@@ -66,16 +76,19 @@ class Bundle:
                     "Copy or export the bundle again."
                 )
             require_self_contained(path)
-        return cls(folder, manifest)
+        bundle = cls(folder, manifest)
+        _require_own_classes(bundle)
+        return bundle
 
     @classmethod
     def seal(
         cls,
         folder: Path,
         run: Run,
-        target: Target,
+        target: str,
         precision: Precision,
         *,
+        outputs: Sequence[str] = BASIC_OUTPUTS,
         temperature: float = 1,
         flag: FlagRule | None = None,
         quantization: Quantization | None = None,
@@ -86,6 +99,8 @@ class Bundle:
         from importlib.metadata import version  # slow to import, and predict has no use for it
 
         made_with = ("skinedge", "torch", "timm", "onnx", "onnxruntime", "pillow", *libraries)
+        files = {p.name: sha256_of(p) for p in sorted(folder.iterdir()) if p.name != MANIFEST}
+        model_hashes = [files[name] for name in TARGETS[target].model_files]
         manifest = Manifest(
             target=target,
             precision=precision,
@@ -93,11 +108,13 @@ class Bundle:
             synthetic=run.info.synthetic,
             leaky=run.leaky,
             classes=run.info.classes,
+            classes_sha256=classes_sha256(model_hashes, run.info.classes),
+            outputs=tuple(outputs),
             input_size=run.settings.model.input_size,
             preprocessing=Preprocessing(),
             temperature=temperature,
             flag=flag,
-            files={p.name: sha256_of(p) for p in sorted(folder.iterdir()) if p.name != MANIFEST},
+            files=files,
             checkpoint_sha256=sha256_of(run.best_checkpoint),
             quantized_sha256=quantized_sha256,
             versions={name: version(name) for name in made_with},
@@ -110,29 +127,48 @@ class Bundle:
         return f"{self.manifest.target}-{self.manifest.precision}"
 
     @property
-    def rank(self) -> tuple[int, int]:
-        """For listing bundles by target, and then from the widest precision down."""
-        return TARGETS.index(self.manifest.target), PRECISIONS.index(self.manifest.precision)
+    def target(self) -> Target:
+        return TARGETS[self.manifest.target]
 
     @property
     def model_files(self) -> list[Path]:
-        return [self.folder / name for name in MODEL_FILES[self.manifest.target]]
+        return [self.folder / name for name in self.target.model_files]
+
+    @property
+    def model_hashes(self) -> list[str]:
+        return [self.manifest.files[name] for name in self.target.model_files]
 
     @property
     def sha256(self) -> str:
-        return sha256_of_lines(self.manifest.files[path.name] for path in self.model_files)
+        return sha256_of_lines(self.model_hashes)
+
+    @property
+    def enclosing_run(self) -> Run | None:
+        """The run whose folder it lies in. That run may have been trained further since."""
+        folders = filter(Run.exists, self.folder.resolve().parents[:2])
+        return next(map(Run, folders), None)
+
+    def is_of(self, run: Run) -> bool:
+        """Whether it was made from the checkpoint that `run` has now."""
+        if (run.reference / MANIFEST).is_file():
+            newest = read_record(Manifest, own_file(run.reference, MANIFEST)).checkpoint_sha256
+        else:  # training is under way
+            newest = sha256_of(run.best_checkpoint) if run.best_checkpoint.is_file() else ""
+        return self.manifest.checkpoint_sha256 == newest
 
 
-def require_self_contained(model_file: Path) -> None:
-    """ONNX can take weights from any file, which it names under this key. Runtimes would obey."""
-    if model_file.suffix == ".onnx" and b"location" in model_file.read_bytes():
-        raise InputError(f"{model_file} refers to another file, so skinedge did not write it.")
+def classes_sha256(model_hashes: Iterable[str], classes: ClassTable) -> str:
+    """Ties the meaning of each probability to the model. The Java library computes it too."""
+    lines = (f"{entry.code}\t{int(entry.malignant is not False)}" for entry in classes)
+    return sha256_of_lines([*model_hashes, *lines])
 
 
 def open_model(path: Path) -> Bundle:
     """The bundle at `path`, or the FP32 reference of the run there."""
     if (path / MANIFEST).is_file():
-        return Bundle.open(path)
+        bundle = Bundle.open(path)
+        _require_current(bundle)
+        return bundle
     if not Run.exists(path):
         raise InputError(f"{path} is neither a run nor a bundle. Give the folder of one.")
     return reference_bundle(Run(path))
@@ -141,3 +177,31 @@ def open_model(path: Path) -> Bundle:
 def reference_bundle(run: Run) -> Bundle:
     run.require_trained()
     return Bundle.open(run.reference)
+
+
+def _require_own_classes(bundle: Bundle) -> None:
+    """A class table in another order would give each probability another disease's name."""
+    manifest, hashes = bundle.manifest, bundle.model_hashes
+    found, expected = classes_sha256(hashes, manifest.classes), manifest.classes_sha256
+    if manifest.format_version == 1 and expected is None:  # so only its run can tell
+        run = bundle.enclosing_run
+        expected = classes_sha256(hashes, run.info.classes) if run and bundle.is_of(run) else found
+    if found != expected:
+        raise InputError(
+            f"The classes in {bundle.folder / MANIFEST} are not those of its model: their order, "
+            "codes or malignancy were edited. Copy or export the bundle again."
+        )
+
+
+def _require_current(bundle: Bundle) -> None:
+    run = bundle.enclosing_run
+    if run is None or bundle.is_of(run):
+        return
+    problem = f"{bundle.folder} is older than its run's model, or of another checkpoint."
+    if bundle.folder.resolve().parent != run.bundles:  # someone put it aside on purpose
+        warn(problem)
+        return
+    raise InputError(
+        f"{problem} Run `skinedge export {run.folder} --target {bundle.manifest.target}`, "
+        "or move the bundle out of the run to go on using it."
+    )

@@ -1,23 +1,18 @@
 """The FP32 model's predictions for a run's validation and test images, which the run keeps."""
 
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 from zipfile import BadZipFile
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
+from skinedge.outputs import Outputs, with_current_names
 from skinedge.run import Run
 from skinedge.storage import own_file
 
 HeldOut = Literal["val", "test"]
-
-
-class Predictions(NamedTuple):
-    probabilities: NDArray[np.floating]
-    embeddings: NDArray[np.floating]
 
 
 def recorded_split(run: Run, split: HeldOut) -> Dataset:
@@ -25,26 +20,25 @@ def recorded_split(run: Run, split: HeldOut) -> Dataset:
     return Dataset(run.folder, run.cases(split), run.info.classes)
 
 
-def store_predictions(
-    folder: Path, split: HeldOut, dataset: Dataset, predictions: Predictions
-) -> None:
-    np.savez(_file(folder, split), **predictions._asdict(), data_sha256=dataset.sha256)
+def store_predictions(folder: Path, split: HeldOut, dataset: Dataset, outputs: Outputs) -> None:
+    arrays: dict[str, Any] = {**outputs, "data_sha256": dataset.sha256}
+    np.savez(_file(folder, split), **arrays)
 
 
-def stored_predictions(run: Run, split: HeldOut = "test") -> Predictions:
+def stored_predictions(run: Run, split: HeldOut = "test") -> Outputs:
     run.require_trained()
     path = _file(run.reference, split)
     try:
         with np.load(path) as stored:
-            data_sha256 = str(stored["data_sha256"])
-            predictions = Predictions(stored["probabilities"], stored["embeddings"])
+            arrays = dict(stored)
+        data_sha256 = str(arrays.pop("data_sha256"))
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
         raise InputError(f"{path} is damaged ({error}). Restore a copy.") from error
     if data_sha256 != recorded_split(run, split).sha256:
         raise InputError(
             f"The {split} split of {run.folder} was edited. Restore split.csv and files.csv."
         )
-    return predictions
+    return with_current_names(arrays)
 
 
 def _file(folder: Path, split: HeldOut) -> Path:

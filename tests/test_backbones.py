@@ -45,11 +45,11 @@ def quantized(network, images, tmp_path_factory):
         write_qdq(model, target.DIALECT)
         return model
 
-    return graph_for, predict(simulated, images, CPU)[0]
+    return graph_for, predict(simulated, images, CPU)["probabilities"]
 
 
 def mean_error(runner, images, expected):
-    return np.abs([runner(image)[0] for image in images] - expected).mean()
+    return np.abs([runner(image)["probabilities"] for image in images] - expected).mean()
 
 
 @pytest.mark.parametrize(
@@ -70,8 +70,8 @@ def test_folding_changes_no_answer(backbone, all_fold, images):
     assert (inside - inside.round()).abs().max() < 1e-3
     network.trunk = torch.nn.Sequential(signed_pixels, network.trunk)
     assert all_fold != any(isinstance(m, torch.nn.BatchNorm2d) for m in network.modules())
-    for expected, actual in zip(before, predict(network, images, CPU), strict=True):
-        np.testing.assert_allclose(actual, expected, atol=1e-4)
+    for name, actual in predict(network, images, CPU).items():
+        np.testing.assert_allclose(actual, before[name], atol=1e-4)
 
 
 @pytest.mark.parametrize(

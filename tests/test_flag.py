@@ -92,7 +92,8 @@ def test_predict_and_eval_use_the_threshold_that_export_chose(cli, run, small_da
     bundle = Path(cli(*export, 0.5).out.strip())
     threshold = json.loads((bundle / "manifest.json").read_text())["flag"]["threshold"]
     malignant = np.array([case.label in ("MEL", "BCC") for case in Run(run).cases("val")])
-    on_validation = stored_predictions(Run(run), "val").probabilities[:, [0, 2]].sum(1, dtype=float)
+    probabilities = stored_predictions(Run(run), "val")["probabilities"]
+    on_validation = probabilities[:, [0, 2]].sum(1, dtype=float)
     assert (on_validation[malignant] >= threshold).mean() >= 0.5
 
     rows = json.loads(cli("predict", bundle, small_data, "--format", "json").out)

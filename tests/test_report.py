@@ -23,7 +23,7 @@ from skinedge.bench.testset import recorded_test_split
 from skinedge.bench.timing import Measurement, Timings
 from skinedge.bench.verdicts import keep_verdict
 from skinedge.bundle import Bundle, reference_bundle
-from skinedge.predictions import Predictions, recorded_split, store_predictions, stored_predictions
+from skinedge.predictions import recorded_split, store_predictions, stored_predictions
 from skinedge.report import rendering
 from skinedge.report.examples import chosen_cases
 from skinedge.report.plots.scores import roc_points
@@ -145,7 +145,7 @@ def hostile_run(trained):
         return replace(case, label=codes[case.label], image=f"{HOSTILE_FILE}\u202e{case.image}")
 
     run = rewrite(run, renamed, classes=classes)
-    judge(run, np.roll(stored_predictions(run).probabilities, 1, axis=1), "<em id=x>board")
+    judge(run, np.roll(stored_predictions(run)["probabilities"], 1, axis=1), "<em id=x>board")
     skinedge.write_report(run.folder)
     return run
 
@@ -215,9 +215,9 @@ def test_roc_curve_is_scikit_learns_even_with_ties():
 
 
 def test_each_device_has_its_verdict_and_a_lost_melanoma_comes_first(tiny, blank_plots):
-    test, (_, embeddings) = recorded_split(tiny, "test"), stored_predictions(tiny)
+    test, stored = recorded_split(tiny, "test"), stored_predictions(tiny)
     right = np.eye(len(test.classes))[test.labels]
-    store_predictions(tiny.reference, "test", test, Predictions(right, embeddings))
+    store_predictions(tiny.reference, "test", test, stored | {"probabilities": right})
     melanoma = [case.label for case in test.cases].index("MEL")
     mole = [case.label for case in test.cases].index("NV")
     wrong, two_wrong = np.roll(right, 1, axis=1), right.copy()
@@ -241,7 +241,7 @@ def test_each_device_has_its_verdict_and_a_lost_melanoma_comes_first(tiny, blank
 
 
 def test_a_verdict_for_a_damaged_export_is_void(tiny, blank_plots):
-    judge(tiny, stored_predictions(tiny).probabilities, "A")
+    judge(tiny, stored_predictions(tiny)["probabilities"], "A")
     (tiny.bundles / "onnx-fp32" / "model.onnx").write_bytes(b"another model")
     page = report_of(tiny.folder, images=False)
     assert "VOID" in page.one(id="target-onnx").text
@@ -331,7 +331,7 @@ def test_a_leaky_run_is_marked_on_every_plot_and_table(tiny):
         settings=tiny.settings.changed({"split": {"method": "paper"}}),
     )
     for device in "AB":
-        judge(run, stored_predictions(run).probabilities, device)
+        judge(run, stored_predictions(run)["probabilities"], device)
     page = report_of(run.folder, images=False)
     mark = f"Leaky split: 3 of {len(run.cases('test'))} test images have a relative in training"
     plots, tables = page.all("svg"), page.all(**{"class": "table"})
@@ -348,7 +348,7 @@ def test_a_model_with_no_flag_no_critical_class_and_an_untested_class(tiny, blan
         classes=tuple(entry.model_copy(update=plain) for entry in tiny.info.classes),
     )
     Bundle.seal(run.reference, run, "onnx", "fp32", temperature=1, flag=None)
-    judge(run, stored_predictions(run).probabilities, "A")
+    judge(run, stored_predictions(run)["probabilities"], "A")
     page = report_of(run.folder, images=False)
     assert "No class is marked critical" in page.one(id="verdicts").text
     assert "This model flags nothing" in page.one(id="scores").text

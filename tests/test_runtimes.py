@@ -14,6 +14,7 @@ from skinedge.images import read_image
 from skinedge.model.checkpoints import trained_network
 from skinedge.model.hardware import CPU
 from skinedge.model.inference import predict
+from skinedge.outputs import BASIC_OUTPUTS
 from skinedge.run import Run
 
 NAMES = [
@@ -42,7 +43,7 @@ def model_files(bundle):
 def test_answers_as_pytorch_does(bundle, demo_run, paths):
     network = trained_network(Run(demo_run))
     pixels = np.stack([read_image(path, network.input_size) for path in paths])
-    probabilities, embeddings = predict(network, pixels, CPU)
+    probabilities, embeddings = map(predict(network, pixels, CPU).get, BASIC_OUTPUTS)
     classifier, tolerance = skinedge.load(bundle), TOLERANCES[bundle.name[-4:]]
     predictions = [classifier.predict(path) for path in paths]
     assert list(predictions[0].probabilities) == ["MEL", "NV", "BCC", "VASC"]

@@ -27,7 +27,7 @@ class Contender:
         runner = open_runner(bundle, threads=1)
         read = partial(read_image, size=bundle.manifest.input_size)
         command = ["-m", "skinedge", "predict", folder]
-        return cls(bundle.model_files, read, lambda pixels: runner(pixels)[0], command)
+        return cls(bundle.model_files, read, lambda x: runner(x)["probabilities"], command)
 
     @classmethod
     def rival(cls, path: Path, size: int) -> "Contender":

@@ -13,7 +13,8 @@ from skinedge.metrics.calibration import Reliability, reliability
 from skinedge.metrics.figures import Estimate, Figures, FlagFigures
 from skinedge.metrics.pairs import pair_scores
 from skinedge.metrics.scores import class_aucs, confusion_matrix, mean_auc
-from skinedge.predictions import Predictions, stored_predictions
+from skinedge.outputs import Outputs
+from skinedge.predictions import stored_predictions
 from skinedge.run import Run
 from skinedge.runtimes.classifier import predict_files
 from skinedge.storage import Record, StrPath
@@ -63,7 +64,7 @@ def evaluate(
     judged = judging_set(run, bundle.manifest.classes, data, labels)
     if run is None:
         warn("This bundle is outside its run, so overlap with its training images goes unseen.")
-    return _scored(bundle, judged, Predictions(*predict_files(bundle, judged.dataset.paths)))
+    return _scored(bundle, judged, predict_files(bundle, judged.dataset.paths))
 
 
 def stored_evaluation(run: Run) -> Evaluation:
@@ -71,8 +72,9 @@ def stored_evaluation(run: Run) -> Evaluation:
     return _scored(reference_bundle(run), recorded_test_split(run), stored_predictions(run))
 
 
-def _scored(bundle: Bundle, judged: JudgingSet, predictions: Predictions) -> Evaluation:
-    classes, (probabilities, embeddings) = bundle.manifest.classes, predictions
+def _scored(bundle: Bundle, judged: JudgingSet, outputs: Outputs) -> Evaluation:
+    classes = bundle.manifest.classes
+    probabilities, embeddings = outputs["probabilities"], outputs["embedding"]
     labels, groups = judged.dataset.labels, judged.dataset.groups
     predicted = probabilities.argmax(axis=1)
     figures = Figures(labels, groups, len(classes))
@@ -115,12 +117,8 @@ def _scored(bundle: Bundle, judged: JudgingSet, predictions: Predictions) -> Eva
 
 def _run_of(bundle: Bundle) -> Run | None:
     """The run that `bundle` was made from, if it still lies inside it."""
-    for folder in bundle.folder.resolve().parents[:2]:
-        if Run.exists(folder):
-            run = Run(folder)
-            checkpoint = reference_bundle(run).manifest.checkpoint_sha256
-            return run if checkpoint == bundle.manifest.checkpoint_sha256 else None
-    return None
+    run = bundle.enclosing_run
+    return run if run and bundle.is_of(run) else None
 
 
 def _known(value: float) -> float | None:

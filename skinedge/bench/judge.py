@@ -73,7 +73,9 @@ class Judge:
 
     def _simulate(self, bundle: Bundle) -> Simulation:
         runner = open_simulation(bundle)
-        parity = self._parity(bundle, predict_files(bundle, self._dataset.paths, runner)[0])
+        parity = self._parity(
+            bundle, predict_files(bundle, self._dataset.paths, runner)["probabilities"]
+        )
         return Simulation(
             runtime=runner.info, would_be=overall_verdict(parity.figures), parity=parity
         )
@@ -103,5 +105,5 @@ class Judge:
 
 def _reference_probabilities(run: Run, judged: JudgingSet) -> Floats:
     if not judged.info.test_split:
-        return predict_files(reference_bundle(run), judged.dataset.paths)[0]
-    return stored_predictions(run).probabilities
+        return predict_files(reference_bundle(run), judged.dataset.paths)["probabilities"]
+    return stored_predictions(run)["probabilities"]

@@ -75,7 +75,7 @@ def _measure_here(request: _Request) -> Measurement:
     model_ms = _time_each(runner, [first] * (_WARM_UP_CALLS + _TIMED_CALLS))[_WARM_UP_CALLS:]
     probabilities: list[list[float]] = []
     file_ms = _time_each(
-        lambda path: probabilities.append(runner(read_image(path, size))[0].tolist()),
+        lambda path: probabilities.append(runner(read_image(path, size))["probabilities"].tolist()),
         track(request.images, bundle.name, len(request.images)),
     )
     if not np.isfinite(probabilities).all():

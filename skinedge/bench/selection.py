@@ -7,6 +7,7 @@ from skinedge.errors import InputError
 from skinedge.quantization.stored import SUMMARY, QuantizationSummary
 from skinedge.run import Run
 from skinedge.storage import own_file, read_record
+from skinedge.targets import TARGETS
 
 
 def run_bundles(run: Run, target: str | None) -> list[Bundle]:
@@ -33,4 +34,7 @@ def run_bundles(run: Run, target: str | None) -> list[Bundle]:
             )
         if bundle.manifest.classes != run.info.classes:
             raise InputError(f"{bundle.folder} has another class table than its run. Run {export}.")
-    return sorted(bundles, key=lambda bundle: bundle.rank)
+    return sorted(
+        bundles,
+        key=lambda bundle: [n for t in TARGETS.values() for n in t.bundle_names].index(bundle.name),
+    )

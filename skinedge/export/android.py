@@ -14,7 +14,6 @@ from skinedge.export.writer import Examination
 from skinedge.images import read_image
 from skinedge.runtimes.onnx import OnnxRunner
 
-PRECISIONS = ("fp32", "int8")
 LIBRARIES = ()
 # uint8 activations fuse on ARM as on x86, so a PC can check the very graph that the phone runs.
 DIALECT = onnx.DIALECT
@@ -25,11 +24,11 @@ _TURN_RIGHT_TO_VIEW = 6
 
 def write(model: ir.Model, folder: Path) -> None:
     onnx.write(model, folder)
-    runner, size = OnnxRunner(folder / "model.onnx", threads=1), input_size(model.graph)
-    expected = []
-    for path in _write_check_images(folder, size):
-        probabilities, embedding = (each.tolist() for each in runner(read_image(path, size)))
-        expected.append({"file": path.name, "probabilities": probabilities, "embedding": embedding})
+    size, expected = input_size(model.graph), []
+    with OnnxRunner(folder / "model.onnx", threads=1) as runner:
+        for path in _write_check_images(folder, size):
+            outputs = runner(read_image(path, size))
+            expected.append({"file": path.name} | {k: v.tolist() for k, v in outputs.items()})
     checks = {"tolerance": _CHECK_TOLERANCE, "images": expected}
     (folder / "checks.json").write_text(json.dumps(checks), encoding="utf-8")
 

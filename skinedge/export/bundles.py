@@ -1,13 +1,12 @@
 """The export command."""
 
-from importlib import import_module
 from pathlib import Path
-from typing import cast
+from pkgutil import resolve_name
 
 import onnx_ir as ir
 import torch
 
-from skinedge.bundle import PRECISIONS, TARGETS, Bundle, Precision, Target, reference_bundle
+from skinedge.bundle import Bundle, reference_bundle
 from skinedge.console import note, warn
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError, UnavailableError
@@ -17,12 +16,13 @@ from skinedge.export.qdq import Dialect, write_qdq
 from skinedge.export.writer import Writer
 from skinedge.flag import DEFAULT_SENSITIVITY, FlagRule, choose_flag
 from skinedge.model.checkpoints import load_expected, trained_network
-from skinedge.model.graph import float_graph
+from skinedge.model.graph import float_graph, output_names
 from skinedge.model.inference import check_images
 from skinedge.predictions import recorded_split, stored_predictions
 from skinedge.quantization import stored
 from skinedge.run import Run
 from skinedge.storage import StrPath, own_file, staged
+from skinedge.targets import PRECISIONS, TARGETS, Precision, Target
 
 
 def export_bundles(
@@ -40,7 +40,7 @@ def export_bundles(
     `with_test_set` copies the test images into the run, so that a device needs nothing else.
     """
     writers = _writers(target)
-    offered = [each for each in PRECISIONS if any(each in w.PRECISIONS for w in writers.values())]
+    offered = [each for each in PRECISIONS if any(each in t.precisions for t in writers)]
     if precision not in (*offered, None):
         raise InputError(f"There is no {precision} for {target}. Choose {', '.join(offered)}.")
     if not 0 < sensitivity <= 1:
@@ -52,20 +52,20 @@ def export_bundles(
         source = _Source(opened, data, sensitivity)
         if with_test_set:
             test = Dataset.of_run(opened, "test", moved_to=data)
-            if "android" in writers:
+            if TARGETS["android"] in writers:
                 packing.write_android_kit(opened, test)
             if target != "android":
                 packing.copy_into_run(opened, test)
         return [
-            _export(source, name, writer, each)
-            for name, writer in writers.items()
+            _export(source, chosen, writer, each)
+            for chosen, writer in writers.items()
             for each in precisions
-            if each in writer.PRECISIONS
+            if each in chosen.precisions
         ]
 
 
 class _Source:
-    """A run's graphs, and what PyTorch answers with each."""
+    """A run's graphs, and PyTorch's outputs for each."""
 
     def __init__(self, run: Run, data: StrPath | None, sensitivity: float) -> None:
         self.run = run
@@ -91,22 +91,24 @@ class _Source:
     def expected(self, precision: Precision) -> Expected:
         if precision == "int8":
             path = own_file(self.run.quantized, stored.EXPECTED)
-            return Expected(self._in_fp32.images, *load_expected(path))
+            return Expected(self._in_fp32.images, load_expected(path))
         return self._in_fp32
 
 
 def _export(source: _Source, target: Target, writer: Writer, precision: Precision) -> Path:
     run, int8 = source.run, precision == "int8"
-    folder = run.bundles / f"{target}-{precision}"
+    folder = run.bundles / f"{target.name}-{precision}"
     with staged(folder) as draft:
         draft.mkdir()
-        writer.write(source.graph(precision, writer.DIALECT), draft)
+        graph = source.graph(precision, writer.DIALECT)
+        writer.write(graph, draft)
         summary = stored.read_summary(run) if int8 else None
         bundle = Bundle.seal(
             draft,
             run,
-            target,
+            target.name,
             precision,
+            outputs=output_names(graph),
             temperature=source.temperature,
             flag=source.flag,
             quantization=summary.kept if summary else None,
@@ -114,13 +116,15 @@ def _export(source: _Source, target: Target, writer: Writer, precision: Precisio
             libraries=writer.LIBRARIES + (("nncf",) if int8 else ()),
         )
         runner, finding = writer.examine(bundle)
-        moved = source.expected(precision).check(bundle, runner)
+        with runner:
+            moved = source.expected(precision).check(bundle, runner)
     note(f"{bundle.name}: probabilities differ from PyTorch's by {moved:.1e}. {finding}".rstrip())
     return folder
 
 
 def _flag(run: Run, sensitivity: float) -> FlagRule | None:
-    labels, probabilities = recorded_split(run, "val").labels, stored_predictions(run, "val")[0]
+    labels = recorded_split(run, "val").labels
+    probabilities = stored_predictions(run, "val")["probabilities"]
     flag = choose_flag(labels, probabilities, run.info.classes, sensitivity)
     if flag is None:
         note("The bundles will flag nothing: validation needs malignant images and others.")
@@ -136,10 +140,10 @@ def _writers(target: str) -> dict[Target, Writer]:
     if target not in (*TARGETS, "all"):
         raise InputError(f"Cannot export for {target!r}. Choose {', '.join(TARGETS)} or all.")
     writers = {}
-    for name in TARGETS:
+    for name, each in TARGETS.items():
         try:
             if target in (name, "all"):
-                writers[name] = cast(Writer, import_module(f"skinedge.export.{name}"))
+                writers[each] = resolve_name(each.writer)
         except UnavailableError as error:
             if target == name:
                 raise

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skinedge.bundle import Bundle, Precision
+from skinedge.bundle import Bundle
 from skinedge.errors import WorkError
 from skinedge.images import Pixels
 from skinedge.metrics.scores import Floats
 from skinedge.model.hardware import CPU
 from skinedge.model.inference import predict
 from skinedge.model.network import Network
+from skinedge.outputs import Outputs, stacked
 from skinedge.runtimes.runner import Runner
+from skinedge.targets import Precision
 
 # These catch a broken conversion. Whether a sound one is close enough is for bench to say.
 _TOLERANCES: dict[Precision, float] = {"fp32": 0.001, "fp16": 0.02, "int8": 0.1}
@@ -19,26 +21,35 @@ _TOLERANCES: dict[Precision, float] = {"fp32": 0.001, "fp16": 0.02, "int8": 0.1}
 
 @dataclass(frozen=True)
 class Expected:
-    """What PyTorch answers for some validation images."""
+    """PyTorch's outputs for some validation images."""
 
     images: Pixels
-    probabilities: Floats
-    embeddings: Floats
+    outputs: Outputs
 
     @classmethod
     def of(cls, network: Network, images: Pixels) -> "Expected":
-        return cls(images, *predict(network, images, CPU))
+        return cls(images, predict(network, images, CPU))
 
     def check(self, bundle: Bundle, runner: Runner) -> float:
         """Run the bundle, and return the mean share of probability that it moves."""
-        probabilities, embeddings = map(np.stack, zip(*map(runner, self.images), strict=True))
-        moved = float(np.abs(probabilities - self.probabilities).sum(axis=1).mean() / 2)
-        shifted = float(np.linalg.norm(embeddings - self.embeddings, axis=1).mean() / 2)
+        found = stacked(map(runner, self.images))
+        distances = {
+            name: _distance(name, self.outputs[name], found[name])
+            for name in bundle.manifest.outputs
+        }
         tolerance = _TOLERANCES[bundle.manifest.precision]
-        if not (moved <= tolerance and shifted <= tolerance):
+        if not all(distance <= tolerance for distance in distances.values()):
+            differences = ", ".join(f"{name} by {each:.3g}" for name, each in distances.items())
             raise WorkError(
-                f"{bundle.name} does not answer as PyTorch does, so it was not kept: probabilities "
-                f"differ by {moved:.3g} and embeddings by {shifted:.3g}, and {tolerance} is "
-                "allowed. Try another precision, recipe or backbone."
+                f"{bundle.name} does not answer as PyTorch does, so it was not kept. Its outputs "
+                f"differ ({differences}), and {tolerance} is allowed. "
+                "Try another precision, recipe or backbone."
             )
-        return moved
+        return distances["probabilities"]
+
+
+def _distance(name: str, expected: Floats, found: Floats) -> float:
+    """Half the mean distance, relative to the output's size. For probabilities, the share moved."""
+    order = 1 if name == "probabilities" else 2
+    difference = np.linalg.norm(found - expected, order, axis=1).mean()
+    return float(difference / (2 * np.linalg.norm(expected, order, axis=1).mean()))

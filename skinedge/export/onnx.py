@@ -10,7 +10,6 @@ from skinedge.export.qdq import Dialect
 from skinedge.export.writer import Examination, examine_on_cpu
 from skinedge.runtimes.onnx import OnnxRunner
 
-PRECISIONS = ("fp32", "fp16", "int8")
 LIBRARIES = ()
 DIALECT = Dialect(activations="unsigned", integer_convolutions=True, requantize_moved_values=True)
 
@@ -27,5 +26,5 @@ def float_convolutions(model_file: Path) -> int:
     """Count those left in the graph that ONNX Runtime really runs."""
     with tempfile.TemporaryDirectory() as scratch:
         optimised = Path(scratch, "optimised.onnx")
-        OnnxRunner(model_file, threads=1, save_optimised=optimised)
+        OnnxRunner(model_file, threads=1, save_optimised=optimised).close()
         return sum(node.op_type in ("Conv", "FusedConv") for node in ir.load(optimised).graph)

@@ -14,7 +14,6 @@ from skinedge.runtimes.openvino import OpenVinoRunner
 with needs_extra("openvino"):
     import openvino
 
-PRECISIONS = ("fp32", "fp16", "int8")
 LIBRARIES = ("openvino",)
 # With a step of 1 and no zero point, OpenVINO would not see that the pixels are quantized.
 DIALECT = Dialect(activations="unsigned")

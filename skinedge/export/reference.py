@@ -10,10 +10,10 @@ from skinedge.export.checks import Expected
 from skinedge.flag import choose_flag
 from skinedge.metrics.calibration import fit_temperature, reliability, tempered
 from skinedge.model.checkpoints import best_network
-from skinedge.model.graph import float_graph
+from skinedge.model.graph import float_graph, output_names
 from skinedge.model.hardware import CPU
 from skinedge.model.inference import check_images, predict
-from skinedge.predictions import Predictions, store_predictions
+from skinedge.predictions import store_predictions
 from skinedge.run import Run
 from skinedge.runtimes.classifier import predict_files
 from skinedge.runtimes.runner import open_runner
@@ -27,7 +27,8 @@ def write_reference(run: Run) -> None:
     validation, test = dataset.only("val"), dataset.only("test")
     labels = validation.labels
 
-    raw, embeddings = predict(network, cached_pixels(validation, network.input_size), CPU)
+    outputs = predict(network, cached_pixels(validation, network.input_size), CPU)
+    raw = outputs["probabilities"]
     temperature = fit_temperature(labels, raw)
     network.fold_temperature(temperature)
     probabilities = tempered(raw, temperature)
@@ -40,9 +41,19 @@ def write_reference(run: Run) -> None:
 
     with staged(run.reference) as draft:
         draft.mkdir()
-        ir.save(float_graph(network), draft / "model.onnx")
-        bundle = Bundle.seal(draft, run, "onnx", "fp32", temperature=temperature, flag=flag)
+        graph = float_graph(network)
+        ir.save(graph, draft / "model.onnx")
+        bundle = Bundle.seal(
+            draft,
+            run,
+            "onnx",
+            "fp32",
+            outputs=output_names(graph),
+            temperature=temperature,
+            flag=flag,
+        )
         expected = Expected.of(network, check_images(validation, network.input_size))
-        expected.check(bundle, open_runner(bundle, threads=1))
-        store_predictions(draft, "val", validation, Predictions(probabilities, embeddings))
-        store_predictions(draft, "test", test, Predictions(*predict_files(bundle, test.paths)))
+        with open_runner(bundle, threads=1) as runner:
+            expected.check(bundle, runner)
+        store_predictions(draft, "val", validation, outputs | {"probabilities": probabilities})
+        store_predictions(draft, "test", test, predict_files(bundle, test.paths))

@@ -11,7 +11,6 @@ from skinedge.export.tensorrt_rules import broken_rules
 from skinedge.export.writer import Examination
 from skinedge.runtimes.runner import open_runner, open_simulation
 
-PRECISIONS = ("fp32", "fp16", "int8")
 LIBRARIES = ()
 DIALECT = Dialect(activations="symmetric", requantize_moved_values=True, fuse_residuals=True)
 

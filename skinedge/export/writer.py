@@ -12,12 +12,11 @@ from skinedge.runtimes.runner import Runner, open_runner
 
 
 class Examination(NamedTuple):
-    runner: Runner  # to compare with PyTorch
+    runner: Runner  # to compare with PyTorch, and then to close
     finding: str  # for the user
 
 
 class Writer(Protocol):
-    PRECISIONS: tuple[str, ...]
     LIBRARIES: tuple[str, ...]  # whose versions the manifest adds
     DIALECT: Dialect
 

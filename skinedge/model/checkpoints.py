@@ -13,8 +13,8 @@ from torch import Tensor
 
 from skinedge.bundle import reference_bundle
 from skinedge.errors import InputError
-from skinedge.metrics.scores import Floats
 from skinedge.model.network import Network
+from skinedge.outputs import Outputs, with_current_names
 from skinedge.run import Run
 from skinedge.storage import sha256_of, staged
 
@@ -60,15 +60,14 @@ def best_network(run: Run) -> Network:
     return network.eval()
 
 
-def save_expected(path: Path, probabilities: Floats, embeddings: Floats) -> None:
+def save_expected(path: Path, outputs: Outputs) -> None:
     """Keep the predictions for the check images alone: a run holds no patient's pixels."""
-    arrays = {"probabilities": probabilities, "embeddings": embeddings}
-    save_checkpoint(path, {"answers": {k: torch.from_numpy(v) for k, v in arrays.items()}}, {})
+    save_checkpoint(path, {"answers": {k: torch.from_numpy(v) for k, v in outputs.items()}}, {})
 
 
-def load_expected(path: Path) -> tuple[Floats, Floats]:
+def load_expected(path: Path) -> Outputs:
     stored = load_checkpoint(path)[0]["answers"]
-    return stored["probabilities"].numpy(), stored["embeddings"].numpy()
+    return with_current_names({name: tensor.numpy() for name, tensor in stored.items()})
 
 
 def optimizer_tensors(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from skinedge.errors import WorkError
 from skinedge.model.folding import fold
+from skinedge.model.inference import named_outputs
 from skinedge.model.network import Network
 
 # Old enough for the runtimes that ship on devices.
@@ -27,11 +28,10 @@ class _Deployed(nn.Module):
             each.view(1, 3).repeat(network.input_size, 1) for each in (network.mean, network.std)
         )
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, image: Tensor) -> dict[str, Tensor]:
         normalised = ((image.float() - self.mean) / self.std).permute(0, 3, 1, 2)
         features = self.network.trunk(normalised.to(self.trunk_dtype))
-        logits, embedding = self.network.head(features.float())
-        return logits.softmax(1), embedding
+        return named_outputs(self.network.head(features.float()))
 
 
 def float_graph(network: Network, trunk_dtype: torch.dtype = torch.float32) -> ir.Model:
@@ -43,15 +43,18 @@ def float_graph(network: Network, trunk_dtype: torch.dtype = torch.float32) -> i
 
 def traced_graph(network: Network, trunk_dtype: torch.dtype = torch.float32) -> ir.Model:
     image = torch.zeros(1, network.input_size, network.input_size, 3, dtype=torch.uint8)
+    deployed = _Deployed(network, trunk_dtype).eval()
+    with torch.no_grad():
+        names = list(deployed(image))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)
             program = torch.onnx.export(
-                _Deployed(network, trunk_dtype).eval(),
+                deployed,
                 (image,),
                 input_names=["image"],
-                output_names=["probabilities", "embedding"],
+                output_names=names,
                 opset_version=_OPSET,
                 dynamo=True,
                 verbose=False,
@@ -67,3 +70,7 @@ def traced_graph(network: Network, trunk_dtype: torch.dtype = torch.float32) -> 
     ClearMetadataAndDocStringPass()(model)
     model.ir_version = _IR_VERSION
     return model
+
+
+def output_names(model: ir.Model) -> list[str]:
+    return [str(value.name) for value in model.graph.outputs]

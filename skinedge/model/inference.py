@@ -2,28 +2,33 @@
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from skinedge.data.dataset import Dataset
 from skinedge.images import Pixels, read_image
-from skinedge.metrics.scores import Floats
 from skinedge.model.hardware import Hardware
+from skinedge.model.network import Outputs as NetworkOutputs
+from skinedge.outputs import Outputs, concatenated
 
 _BATCH_SIZE = 32
 _CHECK_IMAGES = 32
 
 
+def named_outputs(outputs: NetworkOutputs) -> dict[str, Tensor]:
+    """What a bundle gives: the network's fields by name, with probabilities in place of logits."""
+    fields = {name: value for name, value in outputs._asdict().items() if value is not None}
+    return {"probabilities": fields.pop("logits").softmax(1), **fields}
+
+
 @torch.no_grad()
-def predict(network: nn.Module, pixels: Pixels, hardware: Hardware) -> tuple[Floats, Floats]:
-    """Probabilities and embeddings."""
+def predict(network: nn.Module, pixels: Pixels, hardware: Hardware) -> Outputs:
     network.eval()
-    probabilities, embeddings = [], []
+    batches = []
     for start in range(0, len(pixels), _BATCH_SIZE):
         with hardware.autocast():
-            logits, embedding = network(hardware.batch(pixels[start : start + _BATCH_SIZE]))
-        probabilities.append(logits.softmax(1).cpu().numpy())
-        embeddings.append(embedding.cpu().numpy())
-    return np.concatenate(probabilities), np.concatenate(embeddings)
+            outputs = network(hardware.batch(pixels[start : start + _BATCH_SIZE]))
+        batches.append({name: rows.cpu().numpy() for name, rows in named_outputs(outputs).items()})
+    return concatenated(batches)
 
 
 def check_images(validation: Dataset, size: int) -> Pixels:

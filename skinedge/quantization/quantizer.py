@@ -49,7 +49,9 @@ class Quantizer:
         self.batches = Batches(self.training, run.settings, self.hardware)
         self.validation_pixels = cached_pixels(self.validation, run.settings.model.input_size)
         self.teacher = self.hardware.place(trained_network(run))
-        self.fp32_probabilities = predict(self.teacher, self.validation_pixels, self.hardware)[0]
+        self.fp32_probabilities = predict(self.teacher, self.validation_pixels, self.hardware)[
+            "probabilities"
+        ]
 
     def calibration_set(self, recipe: Recipe) -> scores.Indices:
         seed = self.run.settings.seed
@@ -77,7 +79,7 @@ class Quantizer:
                 fake_quantize_graph(kept.network, self.batches.pixels[chosen]), draft / stored.GRAPH
             )
             checks = check_images(self.validation, kept.network.input_size)
-            save_expected(draft / stored.EXPECTED, *predict(kept.network, checks, CPU))
+            save_expected(draft / stored.EXPECTED, predict(kept.network, checks, CPU))
             summary = QuantizationSummary(
                 recipe=recipe,
                 checkpoint_sha256=sha256_of(self.run.best_checkpoint),
@@ -93,7 +95,9 @@ class Quantizer:
         return summary
 
     def _candidate(self, student: Network, name: str) -> _Candidate:
-        likeness = self._likeness(predict(student, self.validation_pixels, self.hardware)[0])
+        likeness = self._likeness(
+            predict(student, self.validation_pixels, self.hardware)["probabilities"]
+        )
         note(
             f"{name}: {'leaky ' if self.run.leaky else ''}validation agreement with FP32 "
             f"{likeness.agreement:.1%}, divergence {likeness.divergence:.5f}"

@@ -18,13 +18,13 @@ def layer_sensitivities(network: Network, images: Pixels, weight_bits: int) -> d
     """The divergence from FP32 when one convolution alone is rounded, the largest first."""
     network = CPU.place(copy.deepcopy(network))
     fold(network.trunk.layers)
-    fp32, found = predict(network, images, CPU)[0], {}
+    fp32, found = predict(network, images, CPU)["probabilities"], {}
     layers = convolutions(network)
     for name, conv in track(layers.items(), "Trying each layer", len(layers)):
         weights = conv.weight.data
         conv.weight.data = _rounded_weights(weights, weight_bits)
         with conv.register_forward_pre_hook(_round_input):
-            found[name] = divergence(fp32, predict(network, images, CPU)[0])
+            found[name] = divergence(fp32, predict(network, images, CPU)["probabilities"])
         conv.weight.data = weights
     return dict(sorted(found.items(), key=lambda item: -item[1]))
 

@@ -1,7 +1,8 @@
 """What quantizing leaves in a run. Reading it back needs no NNCF."""
 
-from skinedge.bundle import Quantization, require_self_contained
+from skinedge.bundle import Quantization
 from skinedge.errors import InputError
+from skinedge.external_data import require_self_contained
 from skinedge.quantization.recipe import Recipe
 from skinedge.run import Run
 from skinedge.storage import Record, own_file, read_record, sha256_of

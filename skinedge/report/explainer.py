@@ -42,7 +42,8 @@ class Explainer:
     def explain(self, path: Path, class_index: int | None = None) -> Explanation:
         """For the class at `class_index`, or else for the likeliest."""
         pixels = read_image(path, self._network.input_size)
-        (probabilities,), (embedding,) = predict(self._network, pixels[None], CPU)
+        outputs = predict(self._network, pixels[None], CPU)
+        probabilities, embedding = outputs["probabilities"][0], outputs["embedding"][0]
         explained = int(probabilities.argmax()) if class_index is None else class_index
         maps, image = class_maps(self._network, pixels, explained), read_image(path, _PICTURE_SIZE)
         nearest = self._index.nearest(embedding, self._count) if self._index else []

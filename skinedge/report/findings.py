@@ -29,7 +29,8 @@ class Reference:
 
     @classmethod
     def of(cls, run: Run) -> "Reference":
-        return cls(reference_bundle(run), stored_evaluation(run), *stored_predictions(run))
+        bundle, outputs = reference_bundle(run), stored_predictions(run)
+        return cls(bundle, stored_evaluation(run), outputs["probabilities"], outputs["embedding"])
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ def _embeddings(network: Network, training: Dataset, hardware: Hardware) -> Floa
     starts = range(0, len(pixels), _IMAGES_A_STEP)
     return np.concatenate(
         [
-            predict(placed, pixels[start : start + _IMAGES_A_STEP], hardware)[1]
+            predict(placed, pixels[start : start + _IMAGES_A_STEP], hardware)["embedding"]
             for start in track(starts, "Embedding batches", len(starts))
         ]
     )

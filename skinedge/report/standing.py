@@ -7,11 +7,12 @@ from pathlib import Path
 from skinedge.bench.selection import run_bundles
 from skinedge.bench.timing import Performance
 from skinedge.bench.verdicts import BundleVerdict, Parity, valid_verdicts
-from skinedge.bundle import PRECISIONS, TARGETS, Bundle, Precision, Target
+from skinedge.bundle import Bundle
 from skinedge.flag import FlagRule
 from skinedge.metrics.parity import Comparison
 from skinedge.report.gaps import Gap, or_gap
 from skinedge.run import Run
+from skinedge.targets import PRECISIONS, TARGETS, Precision
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class Standing:
-    targets: dict[Target, list[Slot]]
+    targets: dict[str, list[Slot]]
     devices: dict[str, str]  # each one's short name, by its description
     void: int  # how many kept verdicts are not for these models and this data
 
@@ -65,7 +66,7 @@ class Standing:
         ran = sorted((v for v in valid if v.verdict != "NOT RUN"), key=lambda v: v.date)
         devices = _short_names([verdict.hardware for verdict in ran])
 
-        targets: dict[Target, list[Slot]] = {target: [] for target in TARGETS}
+        targets: dict[str, list[Slot]] = {target: [] for target in TARGETS}
         for (target, precision), bundle in found.items():
             trials = [
                 Trial(bundle, v, v.parity, v.performance, devices[v.hardware])

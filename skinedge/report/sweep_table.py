@@ -68,7 +68,8 @@ def write_table(sweep: Sweep) -> None:
 
 
 def _scores(run: Run, split: HeldOut) -> dict[str, float]:
-    data, (probabilities, embeddings) = recorded_split(run, split), stored_predictions(run, split)
+    data, outputs = recorded_split(run, split), stored_predictions(run, split)
+    probabilities, embeddings = outputs["probabilities"], outputs["embedding"]
     labels, groups, predicted = data.labels, data.groups, probabilities.argmax(axis=1)
     figures = Figures(labels, groups, len(data.classes))
     pairs = pair_scores(embeddings, labels, groups)
@@ -87,7 +88,7 @@ def _gain(baseline: Sequence[Run], candidate: Sequence[Run], split: HeldOut) -> 
     if any(other.sha256 != data.sha256 for other in others):
         return None
     before, after = (
-        np.array([stored_predictions(run, split).probabilities.argmax(axis=1) for run in runs])
+        np.array([stored_predictions(run, split)["probabilities"].argmax(1) for run in runs])
         for runs in (baseline, candidate)
     )
     return balanced_accuracy_gain(data.labels, data.groups, before, after)

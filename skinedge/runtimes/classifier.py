@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from skinedge.bundle import Bundle, open_model
 from skinedge.errors import InputError, WorkError
 from skinedge.flag import malignant_probability
 from skinedge.images import read_image
 from skinedge.metrics.scores import Floats
+from skinedge.outputs import Outputs, stacked
 from skinedge.parallel import mapped, usable_cores
 from skinedge.runtimes.runner import Runner, open_runner
 from skinedge.storage import StrPath
@@ -35,8 +34,16 @@ class Classifier:
         self._flag = bundle.manifest.flag
         self._runner = open_runner(bundle, threads, callers)
 
+    def __enter__(self) -> "Classifier":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Free the runtime's memory now, and not whenever the classifier is collected."""
+        self._runner.close()
+
     def predict(self, path: StrPath) -> Prediction:
-        probabilities, embedding = self._runner(read_image(path, self._input_size))
+        outputs = self._runner(read_image(path, self._input_size))
+        probabilities, embedding = outputs["probabilities"], outputs["embedding"]
         codes = [entry.code for entry in self.classes]
         by_code = dict(zip(codes, probabilities.tolist(), strict=True))
         malignant = float(malignant_probability(probabilities, self.classes))
@@ -57,11 +64,8 @@ def require_threads(threads: int) -> None:
         raise InputError(f"Cannot run on {threads} threads. Give 1 or more.")
 
 
-def predict_files(
-    bundle: Bundle, paths: Sequence[Path], runner: Runner | None = None
-) -> tuple[Floats, Floats]:
-    """Probabilities and embeddings, an image on each core."""
-    answer, size = runner or open_runner(bundle, 1, usable_cores()), bundle.manifest.input_size
-    answers = mapped(lambda path: answer(read_image(path, size)), paths, bundle.name)
-    probabilities, embeddings = map(np.stack, zip(*answers, strict=True))
-    return probabilities, embeddings
+def predict_files(bundle: Bundle, paths: Sequence[Path], runner: Runner | None = None) -> Outputs:
+    """Every output for each file, with an image on each core. It closes `runner`."""
+    size = bundle.manifest.input_size
+    with runner or open_runner(bundle, 1, usable_cores()) as model:
+        return stacked(mapped(lambda path: model(read_image(path, size)), paths, bundle.name))

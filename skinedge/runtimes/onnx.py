@@ -4,15 +4,16 @@ from pathlib import Path
 
 import onnxruntime
 
+from skinedge.bundle import Bundle
 from skinedge.errors import InputError
 from skinedge.images import Pixels
-from skinedge.metrics.scores import Floats
-from skinedge.runtimes.runner import RuntimeInfo
+from skinedge.outputs import Outputs
+from skinedge.runtimes.runner import Runner, RuntimeInfo
 
 _ERRORS_ONLY = 3
 
 
-class OnnxRunner:
+class OnnxRunner(Runner):
     def __init__(
         self,
         model: Path,
@@ -36,10 +37,24 @@ class OnnxRunner:
             raise InputError(
                 f"ONNX Runtime cannot load {model}: {error} Export it again."
             ) from error
+        self._names = [output.name for output in self._session.get_outputs()]
         self.info = RuntimeInfo(
             name="onnxruntime", version=onnxruntime.__version__, arithmetic="as in the graph"
         )
 
-    def __call__(self, image: Pixels) -> tuple[Floats, Floats]:
-        outputs = self._session.run(["probabilities", "embedding"], {"image": image[None]})
-        return outputs[0][0], outputs[1][0]
+    def _run(self, image: Pixels) -> Outputs:
+        batches = self._session.run(self._names, {"image": image[None]})
+        return {name: batch[0] for name, batch in zip(self._names, batches, strict=True)}
+
+    def _release(self) -> None:
+        del self._session
+
+
+def open_bundle(bundle: Bundle, threads: int = 1, callers: int = 1) -> OnnxRunner:
+    """One session serves any number of callers."""
+    return OnnxRunner(bundle.model_files[0], threads)
+
+
+def open_unfused(bundle: Bundle) -> OnnxRunner:
+    """For a graph written for another runtime, whose arithmetic fusing would change."""
+    return OnnxRunner(bundle.model_files[0], threads=1, as_written=True)

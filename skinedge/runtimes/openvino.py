@@ -1,20 +1,25 @@
 """OpenVINO on the CPU."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from queue import SimpleQueue
 
+from skinedge.bundle import Bundle
 from skinedge.errors import InputError
 from skinedge.extras import needs_extra
 from skinedge.images import Pixels
-from skinedge.metrics.scores import Floats
-from skinedge.runtimes.runner import RuntimeInfo
+from skinedge.outputs import BASIC_OUTPUTS, Outputs
+from skinedge.runtimes.runner import Runner, RuntimeInfo
 
 with needs_extra("openvino"):
     import openvino
 
 
-class OpenVinoRunner:
-    def __init__(self, model: Path, threads: int, callers: int = 1) -> None:
+class OpenVinoRunner(Runner):
+    def __init__(
+        self, model: Path, threads: int, callers: int = 1, outputs: Sequence[str] = BASIC_OUTPUTS
+    ) -> None:
+        self._names = outputs  # OpenVINO may know an output by several names
         config = {
             "PERFORMANCE_HINT": "LATENCY",
             "NUM_STREAMS": callers,
@@ -34,10 +39,17 @@ class OpenVinoRunner:
             name="openvino", version=openvino.__version__.split("-")[0], arithmetic=arithmetic
         )
 
-    def __call__(self, image: Pixels) -> tuple[Floats, Floats]:
+    def _run(self, image: Pixels) -> Outputs:
         request = self._idle.get()
         try:
             outputs = request.infer({"image": image[None]})
         finally:
             self._idle.put(request)
-        return outputs["probabilities"][0], outputs["embedding"][0]
+        return {name: outputs[name][0] for name in self._names}
+
+    def _release(self) -> None:
+        del self._idle, self.compiled
+
+
+def open_bundle(bundle: Bundle, threads: int, callers: int) -> OpenVinoRunner:
+    return OpenVinoRunner(bundle.model_files[0], threads, callers, bundle.manifest.outputs)

@@ -1,11 +1,17 @@
 """What every runtime offers."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import TypeVar
 
 from skinedge.bundle import Bundle
+from skinedge.errors import InputError
 from skinedge.images import Pixels
-from skinedge.metrics.scores import Floats
+from skinedge.outputs import Outputs
 from skinedge.storage import Record
+
+R = TypeVar("R", bound="Runner")
 
 
 class RuntimeInfo(Record):
@@ -18,32 +24,44 @@ class RuntimeInfo(Record):
         return f"{self.name} {self.version}" + (f" on {self.gpu}" if self.gpu else "")
 
 
-class Runner(Protocol):
-    info: RuntimeInfo
+class Runner(ABC):
+    """A model loaded in a runtime. Use it in a `with` block, which frees what it holds."""
 
-    def __call__(self, image: Pixels) -> tuple[Floats, Floats]:
-        """One H x W x 3 image to its probabilities and its embedding. Any thread may call."""
+    info: RuntimeInfo
+    _closed = False
+
+    def __call__(self, image: Pixels) -> Outputs:
+        """Every output for one H x W x 3 image. Any thread may call."""
+        if self._closed:
+            raise InputError("The model has been closed. Load it again.")
+        return self._run(image)
+
+    def __enter__(self: R) -> R:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._release()
+
+    @abstractmethod
+    def _run(self, image: Pixels) -> Outputs: ...
+
+    @abstractmethod
+    def _release(self) -> None: ...
 
 
 def open_runner(bundle: Bundle, threads: int, callers: int = 1) -> Runner:
     """For `callers` images at once, each on `threads`. Imports only the runtime that it needs."""
-    if bundle.manifest.target == "openvino":
-        from skinedge.runtimes.openvino import OpenVinoRunner
-
-        return OpenVinoRunner(bundle.model_files[0], threads, callers)
-    if bundle.manifest.target == "tensorrt":
-        from skinedge.runtimes.tensorrt.runner import TensorRtRunner
-
-        return TensorRtRunner(bundle)
-    from skinedge.runtimes.onnx import OnnxRunner
-
-    return OnnxRunner(bundle.model_files[0], threads)
+    opener: Callable[[Bundle, int, int], Runner] = resolve_name(bundle.target.runner)
+    return opener(bundle, threads, callers)
 
 
 def open_simulation(bundle: Bundle) -> Runner:
-    """Another target's graph on this CPU. It says nothing of that target's own kernels."""
-    from skinedge.runtimes.onnx import OnnxRunner
-
-    # Fusing a TensorRT graph would change its arithmetic.
-    as_written = bundle.manifest.target == "tensorrt"
-    return OnnxRunner(bundle.model_files[0], threads=1, as_written=as_written)
+    """Another device's graph on this CPU. It says nothing of that device's own kernels."""
+    assert bundle.target.simulator is not None
+    opener: Callable[[Bundle], Runner] = resolve_name(bundle.target.simulator)
+    return opener(bundle)

@@ -36,7 +36,8 @@ class Trainer:
         self.batches = Batches(dataset.only("train"), settings, self.hardware)
         self.validation = dataset.only("val")
         self.validation_pixels = cached_pixels(self.validation, settings.model.input_size)
-        critical = torch.tensor([entry.critical for entry in dataset.classes])
+        critical = torch.zeros(len(dataset.classes))
+        critical[settings.parity.critical_indices(dataset.classes)] = 1
         network.adjust_logits(torch.tensor(self.batches.class_sizes), critical, settings.model)
         self.learner = Learner(network, settings, self.hardware)
         self.history: list[Epoch] = []
@@ -92,9 +93,8 @@ class Trainer:
         return 2, self.settings.stage2, self.settings.stage1.epochs + 1
 
     def _validate(self, epoch: int, loss: float, accuracy: float, started: float) -> Epoch:
-        probabilities, embeddings = predict(
-            self.learner.averaged, self.validation_pixels, self.hardware
-        )
+        outputs = predict(self.learner.averaged, self.validation_pixels, self.hardware)
+        probabilities, embeddings = outputs["probabilities"], outputs["embedding"]
         _require_finite(probabilities.sum() + embeddings.sum(), epoch)
         labels = self.validation.labels
         confusion = scores.confusion_matrix(labels, probabilities)

@@ -127,7 +127,8 @@ class IExecutionContext:
         return True
 
     def _execute(self):
-        shape, names = self._engine.get_tensor_shape("image"), ["probabilities", "embedding"]
+        shape = self._engine.get_tensor_shape("image")
+        names = [output.name for output in self._engine._session.get_outputs()]
         image = np.frombuffer(self._memory["image"], np.uint8).reshape(shape)
         for name, output in zip(
             names, self._engine._session.run(names, {"image": image}), strict=True

@@ -25,8 +25,11 @@ def engine_for(bundle: Bundle, tensorrt: TensorRt, gpu: Gpu) -> tuple[Any, Any]:
     built = tensorrt.build(bundle.model_files[0])
     if not (loaded := tensorrt.load(built)):
         raise tensorrt.failure("load the engine that it built", "Check that it supports this GPU.")
-    with staged(folder / _file_name(key, built)) as draft:
-        draft.write_bytes(built)
+    try:
+        with staged(folder / _file_name(key, built)) as draft:
+            draft.write_bytes(built)
+    except OSError as error:
+        warn(f"The engine could not be kept in {folder} ({error.strerror}).")
     return loaded
 
 

@@ -21,7 +21,7 @@ class Buffer:
 
 
 class Gpu:
-    """The first visible GPU. What it allocates is freed with it."""
+    """The first visible GPU. What it allocates is freed by `close`, or else with it."""
 
     def __init__(self) -> None:
         with needs_extra("tensorrt"):
@@ -35,7 +35,7 @@ class Gpu:
             ) from error
         self.name = f"{properties.name.decode()} (compute {properties.major}.{properties.minor})"
         self._owned = ExitStack()
-        weakref.finalize(self, self._owned.close)
+        self.close = weakref.finalize(self, self._owned.close)
         self.stream = self._own(self._cuda.cudaStreamCreate(), self._cuda.cudaStreamDestroy)
 
     def buffer(self, shape: tuple[int, ...], dtype: type[np.generic]) -> Buffer:
