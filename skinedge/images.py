@@ -19,7 +19,8 @@ from skinedge.storage import Record, StrPath
 Pixels = NDArray[np.uint8]
 
 MAX_PIXELS = 250_000_000  # above the 16,384 x 12,288 of a phone's "200 megapixels"
-IMAGE_SUFFIXES = frozenset(
+DICOM_SUFFIXES = frozenset({".dcm", ".dicom"})
+IMAGE_SUFFIXES = DICOM_SUFFIXES | frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"}
 )
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP")
@@ -76,7 +77,11 @@ def read_thumbnail(path: StrPath, size: int) -> Image.Image:
 
 
 def image_files(folder: Path) -> Iterator[Path]:
-    """Every image below `folder` in name order, without hidden files and system litter."""
+    return (path for path in files_below(folder) if path.suffix.lower() in IMAGE_SUFFIXES)
+
+
+def files_below(folder: Path) -> Iterator[Path]:
+    """Every file below `folder` in name order, without hidden files and system litter."""
     return _files_below(folder, frozenset())
 
 
@@ -97,7 +102,7 @@ def _files_below(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         path = folder / name
         if is_folder:
             yield from _files_below(path, above | {real})
-        elif path.suffix.lower() in IMAGE_SUFFIXES:
+        else:
             yield path
 
 
@@ -110,20 +115,55 @@ def _opened(path: StrPath) -> Iterator[Image.Image]:
             "Turned Pillow's LOAD_TRUNCATED_IMAGES off, as it would pad images that are cut short."
         )
     try:
-        with Path(path).open("rb") as file:
-            is_heic = file.peek(12)[4:12] in _HEIC_BRANDS
-            with _open_heic(file) if is_heic else Image.open(file, formats=_FORMATS) as image:
-                if image.width * image.height > MAX_PIXELS:
-                    raise ValueError(too_large)
-                yield image
+        with Path(path).open("rb") as file, _open_by_content(file) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(too_large)
+            yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise UnreadableImageError(path, too_large) from error
     except UnidentifiedImageError as error:
-        reason = "it is not a JPEG, PNG, WebP, TIFF, BMP or HEIC file, or is cut short"
+        reason = "it is not a JPEG, PNG, WebP, TIFF, BMP, HEIC or DICOM file, or is cut short"
         raise UnreadableImageError(path, reason) from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
         reason = getattr(error, "strerror", None) or str(error).strip()
         raise UnreadableImageError(path, reason) from error
+
+
+def _open_by_content(file: io.BufferedReader) -> Image.Image:
+    start = file.peek(132)
+    if start[128:132] == b"DICM":
+        return _open_dicom(file)
+    return _open_heic(file) if start[4:12] in _HEIC_BRANDS else Image.open(file, formats=_FORMATS)
+
+
+def _open_dicom(file: io.BufferedReader) -> Image.Image:
+    try:
+        import pydicom
+    except ModuleNotFoundError as error:
+        raise ValueError("DICOM needs `pip install '.[dicom]'` in the checkout") from error
+    try:
+        dicom = pydicom.dcmread(file)
+        if "PixelData" not in dicom:
+            raise ValueError("it has no pixels, or is cut short")
+        if dicom.Rows * dicom.Columns > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if (frames := int(dicom.get("NumberOfFrames") or 1)) > 1:
+            raise ValueError(f"it has {frames} frames, not one")
+        if dicom.PixelRepresentation:
+            raise ValueError("signed pixels have no agreed range")
+        pixels, bits = dicom.pixel_array, dicom.BitsStored
+        if dicom.PhotometricInterpretation == "PALETTE COLOR":
+            pixels = pydicom.pixels.apply_color_lut(pixels, dicom)
+            bits = 8 * pixels.itemsize
+        levels = (pixels >> max(bits - 8, 0)).astype(np.uint8)
+        inverted = dicom.PhotometricInterpretation == "MONOCHROME1"
+        image = Image.fromarray(255 - levels if inverted else levels)
+    except (Image.DecompressionBombError, MemoryError):
+        raise
+    except Exception as error:  # pydicom's errors have no common base
+        raise ValueError(f"a damaged or unsupported DICOM file: {error}") from error
+    image.info["icc_profile"] = dicom.get("ICCProfile")
+    return image
 
 
 def _open_heic(file: io.BufferedReader) -> Image.Image:
