@@ -21,6 +21,7 @@ class Target:
     device_options: str  # those of `skinedge bench RUN` that give the real verdict
     judged_only_by: str | None = None  # set where `runner` is not what the device runs
     builds_on_first_use: bool = False  # which must not count as load time
+    carries_scores: bool = False  # the FP32 model's, for an app to show
 
     @property
     def bundle_names(self) -> list[str]:
@@ -63,6 +64,7 @@ TARGETS = {
             simulator="skinedge.runtimes.onnx:open_bundle",
             device_options="--adb",
             judged_only_by="the app on a phone",
+            carries_scores=True,
         ),
     )
 }

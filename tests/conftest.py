@@ -12,6 +12,8 @@ import skinedge
 from skinedge.cli.main import main
 from skinedge.data.synthetic import write_synthetic
 
+pytest_plugins = ["jvm"]
+
 
 @dataclass
 class Result:

@@ -1,4 +1,4 @@
-"""What build-apk makes. Nothing here launches it."""
+"""What build-apk makes. test_android_app.py launches it."""
 
 import os
 import re
@@ -8,54 +8,9 @@ import zipfile
 
 import pytest
 from helpers import ROOT, succeeded
-from jvm import ANDROID, DESKTOP_RUNTIME, RUNTIME_VERSION, call, maven
+from jvm import ANDROID_RUNTIME, ARM64_LIBRARIES, build_script, call, edit_manifest, maven
 
 pytestmark = pytest.mark.android
-
-ANDROID_RUNTIME = f"com.microsoft.onnxruntime:onnxruntime-android:{RUNTIME_VERSION}:aar"
-ARM64_LIBRARIES = [f"lib/arm64-v8a/lib{name}.so" for name in ("onnxruntime", "onnxruntime4j_jni")]
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("apk")
-
-
-@pytest.fixture(scope="module")
-def real_runtime(folder):
-    return maven(ANDROID_RUNTIME, folder)
-
-
-@pytest.fixture(scope="module")
-def runtime(real_runtime, folder):
-    """Without the real AAR, one of the same shape from the desktop jar. No phone could load it."""
-    if real_runtime:
-        return real_runtime
-    jar = maven(DESKTOP_RUNTIME, folder)
-    with zipfile.ZipFile(jar) as desktop, zipfile.ZipFile(folder / "stand-in.aar", "w") as aar:
-        aar.write(jar, "classes.jar")
-        for name in (path.rpartition("/")[2] for path in ARM64_LIBRARIES):
-            aar.writestr(
-                f"jni/arm64-v8a/{name}", desktop.read(f"ai/onnxruntime/native/linux-aarch64/{name}")
-            )
-    return folder / "stand-in.aar"
-
-
-@pytest.fixture(scope="module")
-def build(runtime, folder):
-    options = "--runtime", runtime, "--key", folder / "key.keystore"
-    debian = "env", "-u", "ANDROID_HOME"
-    return lambda bundle, apk, tools=debian: call(
-        *tools, ANDROID / "build-apk", bundle, apk, *options
-    )
-
-
-@pytest.fixture(scope="module")
-def apk(build, demo_run, folder):
-    bundle = shutil.copytree(demo_run / "export/android-int8", folder / "bundle")
-    (bundle / "patient.jpg").touch()
-    succeeded(build(bundle, folder / "app.apk"))
-    return folder / "app.apk"
 
 
 @pytest.fixture(scope="module")
@@ -72,14 +27,14 @@ def signer(apk):
     )[1]
 
 
-def test_verifies_and_a_later_build_has_the_same_signer(apk, build, demo_run, tmp_path):
-    succeeded(build(demo_run / "export/android-fp32", tmp_path / "later.apk"))
+def test_verifies_and_a_later_build_has_the_same_signer(apk, build_apk, demo_run, tmp_path):
+    succeeded(build_apk(demo_run / "export/android-fp32", tmp_path / "later.apk"))
     assert signer(apk) == signer(tmp_path / "later.apk")
 
 
 @pytest.mark.skipif("ANDROID_HOME" not in os.environ, reason="there is no Android SDK")
-def test_sdk_builds_with_the_same_signer(apk, build, demo_run, tmp_path):
-    succeeded(build(demo_run / "export/android-int8", tmp_path / "sdk.apk", tools=()))
+def test_sdk_builds_with_the_same_signer(apk, build_apk, demo_run, tmp_path):
+    succeeded(build_apk(demo_run / "export/android-int8", tmp_path / "sdk.apk", tools=()))
     assert signer(apk) == signer(tmp_path / "sdk.apk")
 
 
@@ -110,8 +65,8 @@ def test_native_libraries_start_on_16_kb_pages(apk, name):
 
 
 @pytest.mark.parametrize("name", ARM64_LIBRARIES)
-def test_runtime_is_androids_own_for_arm64(apk, real_runtime, name, tmp_path):
-    if not real_runtime:
+def test_runtime_is_androids_own_for_arm64(apk, name, tmp_path):
+    if not maven(ANDROID_RUNTIME):
         pytest.skip(f"{ANDROID_RUNTIME} cannot be fetched, so the APK holds a stand-in")
     with zipfile.ZipFile(apk) as archive:
         facts = call("readelf", "-Whld", archive.extract(name, tmp_path)).stdout
@@ -125,14 +80,11 @@ def test_has_no_invoke_custom(bytecode):
     assert "invoke-custom" not in bytecode
 
 
-def android_8_api(folder):
+def android_8_api():
     """Each public class's parents and members, java.* included."""
-    signature = maven(
-        "net.sf.androidscents.signature:android-api-level-26:8.0.0_r2:signature", folder
-    )
+    signature = maven("net.sf.androidscents.signature:android-api-level-26:8.0.0_r2:signature")
     jars = [
-        maven(each, folder)
-        for each in ("org.codehaus.mojo:animal-sniffer:1.24", "org.ow2.asm:asm:9.7")
+        maven(each) for each in ("org.codehaus.mojo:animal-sniffer:1.24", "org.ow2.asm:asm:9.7")
     ]
     listing = call("java", "-cp", ":".join(map(str, jars)), ROOT / "tests/ListApi.java", signature)
     rows = (line.split("\t") for line in succeeded(listing).stdout.splitlines())
@@ -150,8 +102,8 @@ def member(name, kind):
     return name + kind if kind.startswith("(") else f"{name}#{kind}"
 
 
-def test_calls_nothing_newer_than_android_8(bytecode, folder):
-    known = android_8_api(folder) | dict(classes_in(bytecode))
+def test_calls_nothing_newer_than_android_8(bytecode):
+    known = android_8_api() | dict(classes_in(bytecode))
 
     def exists(owner, wanted):
         parents, members = known.get(owner, ((), ()))
@@ -170,7 +122,28 @@ def test_calls_nothing_newer_than_android_8(bytecode, folder):
 @pytest.mark.parametrize(
     ("name", "words"), [("export/onnx-int8", "bundle for onnx"), ("", "not a whole bundle")]
 )
-def test_other_folders_are_refused(build, demo_run, tmp_path, name, words):
-    process = build(demo_run / name, tmp_path / "app.apk")
+def test_other_folders_are_refused(build_apk, demo_run, tmp_path, name, words):
+    process = build_apk(demo_run / name, tmp_path / "app.apk")
     assert (process.returncode, words in process.stderr) == (2, True)
     assert not (tmp_path / "app.apk").exists()
+
+
+def test_reordered_classes_are_refused(build_apk, demo_run, format_1_run, tmp_path):
+    copied = shutil.copytree(demo_run / "export/android-int8", tmp_path / "bundle")
+    for bundle in (copied, format_1_run / "export/android-int8"):
+        edit_manifest(bundle, lambda manifest: manifest["classes"].reverse())
+        process = build_apk(bundle, tmp_path / "app.apk")
+        assert (process.returncode, "The classes in" in process.stderr) == (2, True)
+
+
+def test_property_may_hold_an_equals_sign():
+    assert build_script().SETTINGS["org.gradle.jvmargs"] == "-Xmx2g -Dfile.encoding=UTF-8"
+
+
+def test_tool_is_started_by_the_full_name_that_windows_needs(tmp_path, monkeypatch):
+    tool = tmp_path / "mvn.cmd"
+    tool.write_text('#!/bin/sh\necho "$1" > "$0.ran"\n')
+    tool.chmod(0o755)
+    monkeypatch.setattr(shutil, "which", lambda name, path: str(tmp_path / f"{name}.cmd"))
+    build_script().run("mvn", "-version")
+    assert (tmp_path / "mvn.cmd.ran").read_text() == "-version\n"

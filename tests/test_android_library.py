@@ -1,15 +1,17 @@
 """The phone's Java library on a desktop JVM, with Python as its oracle."""
 
+import io
 import json
 import os
 import shlex
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import STAND_INS, copy_run, succeeded
-from jvm import call, harness_command
+from helpers import STAND_INS, succeeded
+from jvm import call, edit_manifest, harness_command, with_unfamiliarity
 from PIL import Image
 
 import skinedge
@@ -21,13 +23,6 @@ pytestmark = pytest.mark.android
 @pytest.fixture(scope="module")
 def harness(tmp_path_factory):
     return harness_command(tmp_path_factory.mktemp("jvm"))
-
-
-@pytest.fixture(scope="module")
-def run_with_kit(demo_run, tmp_path_factory):
-    run = copy_run(demo_run, tmp_path_factory.mktemp("kit") / "run")
-    skinedge.export_bundles(run, target="android", precision="int8", with_test_set=True)
-    return run
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +117,11 @@ def test_check_images_pass_a_sound_decoder_and_catch_swapped_channels(harness, d
     ("name", "old", "new", "words"),
     [
         ("model.onnx", b"image", b"imago", "does not match its hash"),
-        ("manifest.json", b'"format_version": 1', b'"format_version": 2', "newer format"),
+        ("manifest.json", b'"format_version": 2', b'"format_version": 3', "newer format"),
+        ("manifest.json", b'"srgb"', b'"display-p3"', "not implement (colour: display-p3)"),
+        ("manifest.json", b'"orientation"', b'"hair"', "not implement (hair: exif)"),
+        ("manifest.json", b'"malignant": true', b'"malignant": false', "the wrong names"),
+        ("manifest.json", b'"embedding"', b'"mask"', "no output mask"),
         ("manifest.json", b'"classes"', b'"glasses"', "manifest.json is damaged"),
         ("manifest.json", b'"android"', b'"tensorrt"', "--target android"),
     ],
@@ -132,6 +131,93 @@ def test_damaged_bundle_gets_a_message(harness, demo_run, tmp_path, name, old, n
     (bundle / name).write_bytes((bundle / name).read_bytes().replace(old, new))
     process = call(*harness, "check", bundle, "rgb")
     assert (process.returncode, words in process.stderr) == (2, True)
+
+
+def test_reordered_classes_are_refused_in_both_formats(harness, demo_run, format_1_run, tmp_path):
+    copied = shutil.copytree(demo_run / "export/android-int8", tmp_path / "bundle")
+    for bundle in (copied, format_1_run / "export/android-int8"):
+        edit_manifest(bundle, lambda manifest: manifest["classes"].reverse())
+        process = call(*harness, "check", bundle, "rgb")
+        assert (process.returncode, "the wrong names" in process.stderr) == (2, True)
+
+
+def test_class_of_unknown_malignancy_counts_towards_the_flag(harness, demo_run, tmp_path):
+    def forget_malignancy(manifest):
+        for entry in manifest["classes"]:
+            entry["malignant"] = None if entry["malignant"] else False
+
+    sound, path = demo_run / "export/android-fp32", tmp_path / "unsure.png"
+    bundle = shutil.copytree(sound, tmp_path / "bundle")
+    edit_manifest(bundle, forget_malignancy)
+    noise(70, 50).save(path)
+    malignant = succeeded(call(*harness, "flag", bundle, path)).stdout.split()[1]
+    assert float(malignant) == pytest.approx(skinedge.load(sound).predict(path).malignant, rel=1e-3)
+
+
+@pytest.mark.parametrize(("rule", "factor"), [("covering-input", 1), ("covering-twice-input", 2)])
+def test_decoder_is_asked_for_the_size_in_the_rule(harness, demo_run, tmp_path, rule, factor):
+    bundle = shutil.copytree(demo_run / "export/android-int8", tmp_path / "bundle")
+    rules = {"jpeg_decode": f"smallest-scale-{rule}"}
+    size = edit_manifest(bundle, lambda m: m["preprocessing"].update(rules))["input_size"]
+    asked = succeeded(call(*harness, "decode-size", bundle, "")).stdout.split()
+    assert set(asked) == {str(factor * size)}
+
+
+@pytest.mark.parametrize(("score", "raised"), [(1, "false"), (1.01, "true"), (np.nan, "true")])
+def test_older_calls_flag_what_cannot_be_assessed(harness, demo_run, tmp_path, score, raised):
+    bundle = with_unfamiliarity(demo_run / "export/android-fp32", tmp_path / "b", score, limit=1)
+    naevus = bundle / "check-1.png"
+    assert succeeded(call(*harness, "flag", bundle, naevus)).stdout.split()[0] == raised
+
+
+def test_files_are_refused_and_turned_as_in_python(harness, tmp_path):
+    xmp = b'<x:xmpmeta><rdf:Description tiff:Orientation="8"/></x:xmpmeta>'
+    exif, thumbnail = Image.Exif(), io.BytesIO()
+    exif[0x0112] = 6
+    noise(8, 8).save(thumbnail, "JPEG")  # whose end marker is not the picture's
+    kinds = [(suffix, {"exif": exif}, "6") for suffix in ("jpg", "png", "webp")]
+    kinds += [("jpg", {"xmp": xmp}, "8"), ("webp", {"xmp": xmp}, "8"), ("bmp", {}, "1")]
+    kinds += [("jpg", {"progressive": True, "restart_marker_rows": 1}, "1")]
+    kinds += [("jpg", {"comment": thumbnail.getvalue()}, "1")]
+    expected = {}
+    for number, (suffix, options, orientation) in enumerate(kinds):
+        whole = tmp_path / f"{number}.{suffix}"
+        noise(90, 60).save(whole, **options)
+        content = whole.read_bytes()
+        expected[whole] = orientation
+        for name, changed in [
+            ("trailer", content + b"a video, as in a motion photo"),
+            ("half", content[: len(content) // 2]),
+            ("most", content[: len(content) * 19 // 20]),
+        ]:
+            path = whole.with_stem(f"{name}{number}")
+            path.write_bytes(changed)
+            expected[path] = orientation if name == "trailer" else "cut short"
+    found = succeeded(call(*harness, "inspect", *expected)).stdout.splitlines()
+    for (path, wanted), line in zip(expected.items(), found, strict=True):
+        assert wanted in line, path.name
+        with pytest.raises(skinedge.InputError) if wanted == "cut short" else nullcontext():
+            read_image(path, 16)
+
+
+def test_format_1_gives_the_result_that_it_gave(cli, harness, format_1_run):
+    bundle, kit = format_1_run / "export/android-int8", format_1_run / "android-kit.zip"
+    Path("phone.json").write_text(succeeded(call(*harness, "kit", bundle, kit)).stdout)
+    before, now = (
+        json.loads(p.read_text()) for p in (kit.parents[1] / "phone.json", Path("phone.json"))
+    )
+    assert (now.keys(), now["format_version"]) == (before.keys(), 1)
+    np.testing.assert_allclose(now["probabilities"], before["probabilities"], atol=0.02)
+    assert "Kept the" in cli("bench", format_1_run, "--import", "phone.json").err
+
+
+def test_scores_in_the_bundle_are_those_of_eval(demo_run):
+    scores = json.loads((demo_run / "export/android-int8/scores.json").read_text())
+    confusion = np.array(skinedge.evaluate(demo_run).confusion)
+    assert scores["images"] == confusion.sum()
+    assert scores["accuracy"]["value"] == pytest.approx(confusion.trace() / confusion.sum())
+    found = [each["sensitivity"]["value"] for each in scores["classes"].values()]
+    assert found == pytest.approx(confusion.diagonal() / confusion.sum(axis=1))
 
 
 def test_file_that_is_no_kit_gets_a_message(harness, demo_run):
@@ -152,12 +238,13 @@ def test_benchmark_json_becomes_latency_and_a_verdict(cli, run, report):
 @pytest.mark.parametrize(
     ("key", "change", "code"),
     [
-        ("probabilities", lambda rows: [[0, *row[1:]] for row in rows], 1),
-        ("probabilities", lambda rows: rows[:-1], 2),
+        ("outputs", lambda o: o | {"probabilities": [[0, *r[1:]] for r in o["probabilities"]]}, 1),
+        ("outputs", lambda o: o | {"embedding": [["NaN"] * len(r) for r in o["embedding"]]}, 1),
+        ("outputs", lambda o: {name: rows[:-1] for name, rows in o.items()}, 2),
         ("model_sha256", lambda text: text[::-1], 2),
         ("data_sha256", lambda text: text[::-1], 2),
     ],
-    ids=["misses melanoma", "incomplete", "another model", "other data"],
+    ids=["misses melanoma", "no embedding", "incomplete", "another model", "other data"],
 )
 def test_phone_that_disagrees_does_not_pass(cli, run, report, key, change, code):
     Path("phone.json").write_text(json.dumps(report | {key: change(report[key])}))

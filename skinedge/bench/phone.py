@@ -29,7 +29,7 @@ def benchmark_phone(run: StrPath | None = None) -> Benchmark:
             f"Run `skinedge export {opened.folder} --target android --with-test-set`."
         )
     require_adb()
-    if f"package:{_PACKAGE}" not in _adb("shell", "pm", "list", "packages", _PACKAGE).split():
+    if not _is_installed():
         raise InputError(
             "The app is not on the phone. Build it with build-apk, then `adb install` it."
         )
@@ -45,6 +45,13 @@ def benchmark_phone(run: StrPath | None = None) -> Benchmark:
         finally:
             _remove_kit()
         return import_verdicts(Path(scratch, "result.json"), opened.folder)
+
+
+def _is_installed() -> bool:
+    # Without --user, pm also tries a work profile or Secure Folder, which the shell may not enter.
+    user = _adb("shell", "am", "get-current-user").strip()
+    packages = _adb("shell", "pm", "list", "packages", "--user", user, _PACKAGE)
+    return f"package:{_PACKAGE}" in packages.split()
 
 
 def _remove_kit() -> None:

@@ -13,6 +13,7 @@ from skinedge.errors import InputError, UnavailableError
 from skinedge.export import packing
 from skinedge.export.checks import Expected
 from skinedge.export.qdq import Dialect, write_qdq
+from skinedge.export.scores import write_scores
 from skinedge.export.writer import Writer
 from skinedge.flag import DEFAULT_SENSITIVITY, FlagRule, choose_flag
 from skinedge.model.checkpoints import load_expected, trained_network
@@ -102,6 +103,8 @@ def _export(source: _Source, target: Target, writer: Writer, precision: Precisio
         draft.mkdir()
         graph = source.graph(precision, writer.DIALECT)
         writer.write(graph, draft)
+        if target.carries_scores:
+            write_scores(run, source.flag, draft)
         summary = stored.read_summary(run) if int8 else None
         bundle = Bundle.seal(
             draft,

@@ -25,7 +25,12 @@ def write_android_kit(run: Run, test: Dataset) -> None:
         {"file": f"images/{number}", "image": case.image, "label": case.label}
         for number, case in enumerate(test.cases)
     ]
-    contents = {"format_version": 1, "data_sha256": test.sha256, "images": images}
+    contents = {
+        "format_version": 1,
+        "run_created": run.info.created.isoformat(),
+        "data_sha256": test.sha256,
+        "images": images,
+    }
     with (
         staged(run.android_kit) as draft,
         zipfile.ZipFile(draft, "w", strict_timestamps=False) as kit,

@@ -4,19 +4,21 @@
   <application
       android:name=".DemoApp"
       android:allowBackup="false"
-      android:icon="@drawable/icon"
+      android:icon="@mipmap/icon"
       android:label="@string/app_name"
-      android:theme="@android:style/Theme.Material.NoActionBar">
+      android:theme="@style/App">
     <activity android:name=".MainActivity" android:exported="true">
       <intent-filter>
         <action android:name="android.intent.action.MAIN" />
         <category android:name="android.intent.category.LAUNCHER" />
       </intent-filter>
     </activity>
+    <activity android:name=".ModelActivity" android:label="@string/about_model" />
     <!-- adb's shell holds this permission, and other apps do not. -->
     <activity
         android:name=".BenchmarkActivity"
         android:exported="true"
+        android:label="@string/benchmark"
         android:permission="android.permission.DUMP" />
     <provider
         android:name=".CameraFile"

@@ -10,7 +10,9 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 
 /** A bundle, loaded into ONNX Runtime. A research tool: its output is not a diagnosis. */
@@ -36,9 +38,14 @@ public final class Classifier implements Closeable {
     loadMilliseconds = (System.nanoTime() - started) / 1e6;
   }
 
-  /** Pixels a side. Decode photos to at least this size. */
+  /** The side of the square that the model sees, in pixels. */
   public int inputSize() {
     return bundle.inputSize;
+  }
+
+  /** The size to give a {@link Decoder}, so that JPEGs are reduced as they were in training. */
+  public int decodeSize() {
+    return bundle.decodeSize;
   }
 
   /** Whether the model was trained on generated images, and so knows nothing of skin. */
@@ -46,27 +53,40 @@ public final class Classifier implements Closeable {
     return bundle.synthetic;
   }
 
-  /** Every class, the likeliest first. */
-  public List<Score> classify(Picture upright) throws IOException {
-    float[] probabilities = run(Resize.toInput(upright, inputSize()), "probabilities");
-    List<Score> scores = new ArrayList<>();
-    for (int index = 0; index < probabilities.length; index++) {
-      scores.add(new Score(bundle.codes[index], bundle.names[index], probabilities[index]));
-    }
-    Collections.sort(scores, (a, b) -> Float.compare(b.probability, a.probability));
-    return scores;
+  /** Whether its test images had relatives in training, which flatters every score of the model. */
+  public boolean isLeaky() {
+    return bundle.leaky;
   }
 
-  /** For the scores of one picture. Empty if the bundle has no threshold. */
+  /** The scores, the flag, and whether the picture can be assessed at all. */
+  public Prediction predict(Picture upright) throws IOException {
+    byte[] input = Resize.toInput(upright, inputSize());
+    Map<String, float[]> outputs = run(input);
+    boolean assessable =
+        Double.isNaN(bundle.unfamiliarityLimit)
+            || outputs.get(Bundle.UNFAMILIARITY)[0] <= bundle.unfamiliarityLimit;
+    List<Score> scores = ranked(outputs.get(Bundle.PROBABILITIES), assessable);
+    Reason reason = assessable ? null : Reason.of(input, inputSize());
+    return new Prediction(scores, flag(scores), Optional.ofNullable(reason));
+  }
+
+  /** Every class, the likeliest first. Only {@link #predict} says whether they mean anything. */
+  public List<Score> classify(Picture upright) throws IOException {
+    return predict(upright).scores;
+  }
+
+  /** For the scores of one picture. Empty if it is assessable and the bundle has no threshold. */
   public Optional<Flag> flag(List<Score> scores) {
-    if (Double.isNaN(bundle.flagThreshold)) {
+    double malignant = 0;
+    boolean assessable = true;
+    for (Score score : scores) {
+      malignant += LesionClass.countsTowardsFlag(score.malignant) ? score.probability : 0;
+      assessable &= score.assessable;
+    }
+    if (assessable && Double.isNaN(bundle.flagThreshold)) {
       return Optional.empty();
     }
-    double malignant = 0;
-    for (Score score : scores) {
-      malignant += bundle.malignantCodes.contains(score.code) ? score.probability : 0;
-    }
-    return Optional.of(new Flag(malignant, bundle.flagThreshold));
+    return Optional.of(new Flag(malignant, bundle.flagThreshold, assessable));
   }
 
   @Override
@@ -82,19 +102,41 @@ public final class Classifier implements Closeable {
     return environment.getVersion();
   }
 
-  float[] run(byte[] input, String output) throws IOException {
+  byte[] input(byte[] file, Decoder decoder) throws IOException {
+    return Resize.toInput(decoder.decode(file, decodeSize()), inputSize());
+  }
+
+  /** Every output that the manifest lists, by name. */
+  Map<String, float[]> run(byte[] input) throws IOException {
     long[] shape = {1, inputSize(), inputSize(), 3};
     ByteBuffer pixels = ByteBuffer.wrap(input);
     try (OnnxTensor image = OnnxTensor.createTensor(environment, pixels, shape, OnnxJavaType.UINT8);
-        OrtSession.Result result =
-            session.run(Collections.singletonMap("image", image), Collections.singleton(output))) {
-      float[] values = ((float[][]) result.get(0).getValue())[0];
-      if (Float.isNaN(values[0])) {
-        throw new IOException("The model answers NaN on this device. Use another precision.");
+        OrtSession.Result result = session.run(Collections.singletonMap("image", image))) {
+      Map<String, float[]> outputs = new LinkedHashMap<>();
+      for (String name : bundle.outputs) {
+        if (!result.get(name).isPresent()) {
+          throw new IOException("The model has no output " + name + ". Export the bundle again.");
+        }
+        outputs.put(name, ((float[][]) result.get(name).get().getValue())[0]);
       }
-      return values;
+      return outputs;
     } catch (OrtException error) {
       throw new IOException("ONNX Runtime failed: " + error.getMessage(), error);
     }
+  }
+
+  private List<Score> ranked(float[] probabilities, boolean assessable) throws IOException {
+    if (probabilities.length != bundle.classes.size()) {
+      throw new IOException("The model and its manifest differ in their classes. Export it again.");
+    }
+    List<Score> scores = new ArrayList<>();
+    for (int index = 0; index < probabilities.length; index++) {
+      if (!Float.isFinite(probabilities[index])) {
+        throw new IOException("The model answers NaN on this device. Use another precision.");
+      }
+      scores.add(new Score(bundle.classes.get(index), probabilities[index], assessable));
+    }
+    Collections.sort(scores, (a, b) -> Float.compare(b.probability, a.probability));
+    return scores;
   }
 }

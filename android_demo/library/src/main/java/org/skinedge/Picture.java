@@ -15,9 +15,9 @@ public final class Picture {
     this.argb = argb;
   }
 
-  /** The divisor to decode a JPEG with: the largest of 1, 2, 4 and 8 that covers the input. */
-  public static int jpegDivisor(int width, int height, int inputSize) {
-    int fits = Math.min(width, height) / inputSize;
+  /** The divisor to decode a JPEG with: the largest of 1, 2, 4 and 8 that covers the size. */
+  public static int jpegDivisor(int width, int height, int decodeSize) {
+    int fits = Math.min(width, height) / decodeSize;
     return Integer.highestOneBit(Math.max(1, Math.min(fits, 8)));
   }
 

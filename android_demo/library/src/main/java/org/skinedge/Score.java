@@ -4,11 +4,20 @@ package org.skinedge;
 public final class Score {
   public final String code;
   public final String name;
+
+  /** Null where the class table does not say. Such a class counts towards the flag. */
+  public final Boolean malignant;
+
   public final float probability;
 
-  Score(String code, String name, float probability) {
-    this.code = code;
-    this.name = name;
+  // Carried by each score, so that a flag made from scores alone cannot reassure by mistake.
+  final boolean assessable;
+
+  Score(LesionClass lesion, float probability, boolean assessable) {
+    this.code = lesion.code;
+    this.name = lesion.name;
+    this.malignant = lesion.malignant;
     this.probability = probability;
+    this.assessable = assessable;
   }
 }

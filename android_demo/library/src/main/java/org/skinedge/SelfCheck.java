@@ -1,35 +1,31 @@
 package org.skinedge;
 
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import org.json.JSONArray;
 import org.json.JSONException;
 import org.json.JSONObject;
 
 /** Runs a bundle's check images, to catch a device that decodes or computes differently. */
 public final class SelfCheck {
-  private static final String[] OUTPUTS = {"probabilities", "embedding"};
-
   private SelfCheck() {}
 
   /** The names of the images on which this device disagrees with the exporting machine. */
   public static List<String> disagreements(Classifier classifier, Decoder decoder)
       throws IOException {
-    byte[] document = classifier.bundle.read("checks.json");
-    int size = classifier.inputSize();
     List<String> names = new ArrayList<>();
     try {
-      JSONObject checks = new JSONObject(new String(document, StandardCharsets.UTF_8));
+      JSONObject checks = classifier.bundle.readJson("checks.json");
       JSONArray images = checks.getJSONArray("images");
       for (int index = 0; index < images.length(); index++) {
         JSONObject expected = images.getJSONObject(index);
         String name = expected.getString("file");
-        byte[] input = Resize.toInput(decoder.decode(classifier.bundle.read(name), size), size);
+        byte[] input = classifier.input(classifier.bundle.read(name), decoder);
         boolean agrees = true;
-        for (String output : OUTPUTS) {
-          double distance = distance(classifier.run(input, output), expected.getJSONArray(output));
+        for (Map.Entry<String, float[]> output : classifier.run(input).entrySet()) {
+          double distance = distance(output.getValue(), expected.getJSONArray(output.getKey()));
           agrees &= distance <= checks.getDouble("tolerance");
         }
         if (!agrees) {
@@ -42,11 +38,14 @@ public final class SelfCheck {
     return names;
   }
 
+  /** Relative to the expected length where that is above 1, as unfamiliarity has no fixed scale. */
   private static double distance(float[] found, JSONArray expected) throws JSONException {
     double squares = 0;
+    double expectedSquares = 0;
     for (int index = 0; index < found.length; index++) {
       squares += Math.pow(found[index] - expected.getDouble(index), 2);
+      expectedSquares += Math.pow(expected.getDouble(index), 2);
     }
-    return Math.sqrt(squares);
+    return Math.sqrt(squares / Math.max(1, expectedSquares));
   }
 }

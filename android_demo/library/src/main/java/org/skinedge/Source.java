@@ -6,12 +6,14 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
+import java.util.Optional;
 import org.json.JSONException;
 import org.json.JSONObject;
 
 /** Named files: a folder, an APK's assets or a zip archive. */
 public abstract class Source {
-  private static final int NEWEST_FORMAT = 1;
+  static final String REFERENCE_MANIFEST = "reference/manifest.json";
+  private static final int NEWEST_FORMAT = 2;
 
   protected abstract InputStream open(String name) throws IOException;
 
@@ -20,6 +22,13 @@ public abstract class Source {
       @Override
       protected InputStream open(String name) throws IOException {
         return new FileInputStream(new File(folder, name));
+      }
+
+      @Override
+      Optional<Source> enclosingRun() {
+        File run = new File(folder, "../..");
+        boolean isRun = new File(run, REFERENCE_MANIFEST).isFile();
+        return isRun ? Optional.of(folder(run)) : Optional.empty();
       }
     };
   }
@@ -33,6 +42,11 @@ public abstract class Source {
       }
       return bytes.toByteArray();
     }
+  }
+
+  /** The run that this bundle lies in, if it has not been copied out. */
+  Optional<Source> enclosingRun() {
+    return Optional.empty();
   }
 
   final JSONObject readDocument(String name) throws IOException, JSONException {

@@ -4,7 +4,6 @@ import java.awt.image.BufferedImage;
 import java.io.ByteArrayInputStream;
 import java.io.File;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import javax.imageio.ImageIO;
@@ -17,6 +16,10 @@ public final class Harness {
     try {
       if (arguments[0].equals("resize")) {
         resize(arguments);
+        return;
+      }
+      if (arguments[0].equals("inspect")) {
+        inspect(arguments);
         return;
       }
       try (Classifier classifier = new Classifier(Source.folder(new File(arguments[1])), 1)) {
@@ -38,6 +41,18 @@ public final class Harness {
     }
   }
 
+  /** Prints each file's orientation, or why it is refused. */
+  private static void inspect(String[] arguments) {
+    for (int index = 1; index < arguments.length; index++) {
+      try {
+        byte[] file = Files.readAllBytes(Paths.get(arguments[index]));
+        System.out.println(new ImageFile(file).orientation().orElse(1));
+      } catch (IOException refusal) {
+        System.out.println(refusal.getMessage());
+      }
+    }
+  }
+
   private static void run(Classifier classifier, String command, String argument)
       throws IOException {
     if (command.equals("classify")) {
@@ -47,6 +62,13 @@ public final class Harness {
     } else if (command.equals("flag")) {
       Flag flag = classifier.flag(classifier.classify(read(argument))).get();
       System.out.println(flag.raised + "\t" + flag.malignantProbability);
+    } else if (command.equals("predict")) {
+      for (String path : argument.split(File.pathSeparator)) {
+        Prediction prediction = classifier.predict(read(path));
+        System.out.println(prediction.flag.get().raised + "\t" + prediction.reason.orElse(null));
+      }
+    } else if (command.equals("decode-size")) {
+      SelfCheck.disagreements(classifier, Harness::decodeAloud);
     } else if (command.equals("check")) {
       Decoder decoder = argument.equals("bgr") ? Harness::decodeAsBgr : Harness::decode;
       System.out.println(SelfCheck.disagreements(classifier, decoder).size());
@@ -65,14 +87,12 @@ public final class Harness {
     int width = image.getWidth();
     int height = image.getHeight();
     int[] argb = image.getRGB(0, 0, width, height, null, 0, width);
-    return new Picture(width, height, argb).upright(orientation(file));
+    return new Picture(width, height, argb).upright(new ImageFile(file).orientation().orElse(1));
   }
 
-  /** ImageIO ignores EXIF, so look for the tag as Pillow writes it. */
-  private static int orientation(byte[] file) {
-    String tag = "\1\22\0\3\0\0\0\1\0";
-    int start = new String(file, StandardCharsets.ISO_8859_1).indexOf(tag);
-    return start < 0 ? 1 : file[start + tag.length()];
+  private static Picture decodeAloud(byte[] file, int decodeSize) throws IOException {
+    System.out.println(decodeSize);
+    return decode(file, decodeSize);
   }
 
   private static Picture decodeAsBgr(byte[] file, int inputSize) throws IOException {

@@ -4,11 +4,25 @@ import android.app.Application;
 import android.content.Context;
 import java.io.IOException;
 import java.io.InputStream;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import org.skinedge.Classifier;
 import org.skinedge.Source;
 
 /** Holds the model and each screen's state, which therefore outlive a rotation. */
 public final class DemoApp extends Application {
+  // One worker for all screens, so that nothing runs beside a benchmark.
+  final ExecutorService worker = Executors.newSingleThreadExecutor();
+
+  Source bundle =
+      new Source() {
+        @Override
+        protected InputStream open(String name) throws IOException {
+          return getAssets().open(name);
+        }
+      };
+  Runnable redraw = () -> {}; // of the screen in front
+  ModelState model;
   PhotoState photo;
   BenchmarkState benchmark;
   private Classifier classifier;
@@ -20,21 +34,15 @@ public final class DemoApp extends Application {
   @Override
   public void onCreate() {
     super.onCreate();
+    model = new ModelState(this);
     photo = new PhotoState(this);
     benchmark = new BenchmarkState(this);
   }
 
-  /** Loads on first use, so call it off the main thread. */
-  synchronized Classifier classifier() throws IOException {
+  /** Loads on first use, so call it on the worker. */
+  Classifier classifier() throws IOException {
     if (classifier == null) {
-      Source assets =
-          new Source() {
-            @Override
-            protected InputStream open(String name) throws IOException {
-              return getAssets().open(name);
-            }
-          };
-      classifier = new Classifier(assets, 1);
+      classifier = new Classifier(bundle, 1);
     }
     return classifier;
   }

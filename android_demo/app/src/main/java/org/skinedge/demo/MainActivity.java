@@ -1,89 +1,110 @@
 package org.skinedge.demo;
 
-import android.content.ClipData;
 import android.content.Intent;
 import android.os.Bundle;
-import android.provider.MediaStore;
-import android.view.View;
+import android.widget.ScrollView;
 import android.widget.SeekBar;
-import java.util.StringJoiner;
+import org.skinedge.Prediction;
 import org.skinedge.Score;
 
-/** Take or pick a photo, frame the lesion, and see the classes. */
+/** Take or pick a photo, frame the lesion, and see the result. */
 public final class MainActivity extends Screen implements SeekBar.OnSeekBarChangeListener {
   private static final int TAKE = 1;
   private static final int PICK = 2;
+  private static final float STALE_ALPHA = 0.35f;
 
-  private FrameView photo;
   private SeekBar frameSize;
+  private boolean sliding;
 
   @Override
   protected void onCreate(Bundle saved) {
     super.onCreate(saved);
     setContentView(R.layout.main);
-    photo = findViewById(R.id.photo);
     frameSize = findViewById(R.id.frame_size);
     frameSize.setMin(Math.round(100 * Frame.SMALLEST));
     frameSize.setOnSeekBarChangeListener(this);
-    onClick(R.id.take, this::takePhoto);
+    onClick(R.id.take, () -> ask(CameraFile.captureIntent(this), TAKE));
     onClick(R.id.pick, () -> ask(document(Intent.ACTION_OPEN_DOCUMENT, "image/*"), PICK));
+    onClick(R.id.model, () -> startActivity(new Intent(this, ModelActivity.class)));
     onClick(R.id.benchmark, () -> startActivity(new Intent(this, BenchmarkActivity.class)));
-    state().checkThisPhone();
+    app().model.loadOnce();
+    if (saved == null) {
+      CameraFile.discard(this); // left behind if the app was closed while the camera was open
+    } else if (!state().isBusy()) {
+      state().classify(); // the frame may have been in mid-move when the phone was turned
+    }
   }
 
   @Override
   PhotoState state() {
-    return DemoApp.of(this).photo;
+    return app().photo;
   }
 
   @Override
   void draw() {
-    StringJoiner lines = new StringJoiner("\n");
-    for (Score score : state().scores) {
-      lines.add(getString(R.string.score, 100 * score.probability, score.name));
+    PhotoState photo = state();
+    boolean hasPhoto = photo.preview != null || photo.isBusy();
+    show(R.id.welcome, !hasPhoto);
+    show(R.id.framing, hasPhoto);
+    show(R.id.busy, photo.isBusy() && photo.prediction == null);
+    setText(R.id.warning, app().model.warnings());
+    findViewById(R.id.take).setEnabled(!app().model.failed);
+    findViewById(R.id.pick).setEnabled(!app().model.failed);
+    findViewById(R.id.photo).invalidate();
+    frameSize.setEnabled(photo.preview != null);
+    frameSize.setProgress(Math.round(100 * photo.frame.size));
+    show(R.id.result, photo.prediction != null);
+    if (photo.prediction != null) {
+      drawResult(photo.prediction);
     }
-    setText(R.id.flag, state().flag);
-    setText(R.id.scores, lines.toString());
-    setText(R.id.warning, state().warning);
-    findViewById(R.id.framing).setVisibility(state().preview == null ? View.GONE : View.VISIBLE);
-    frameSize.setProgress(Math.round(100 * state().frame.size));
-    photo.show(state());
+  }
+
+  private void drawResult(Prediction prediction) {
+    findViewById(R.id.result).setAlpha(state().isStale() ? STALE_ALPHA : 1);
+    ResultCard card = findViewById(R.id.card);
+    card.show(prediction);
+    show(R.id.by_class, prediction.assessable);
+    int rows = 0;
+    for (Score score : prediction.scores) {
+      setClassBar(R.id.scores, rows++, score.name, score.malignant, score.probability);
+    }
+    setText(R.id.time_taken, getString(R.string.time_taken, state().milliseconds));
   }
 
   @Override
-  void received(int request, Intent result) {
-    if (request == TAKE) {
-      state().open(CameraFile.uri(this));
-    } else if (result != null) {
+  protected void onActivityResult(int request, int outcome, Intent result) {
+    if (request == TAKE && outcome == RESULT_OK) {
+      state().openCameraFile();
+    } else if (request == PICK && choseFile(outcome, result)) {
       state().open(result.getData());
+    } else {
+      state().say(R.string.no_photo_chosen);
     }
+    if (request == TAKE) {
+      CameraFile.discard(this);
+    }
+    ScrollView page = findViewById(R.id.page);
+    page.scrollTo(0, 0);
   }
 
   @Override
   public void onProgressChanged(SeekBar bar, int percent, boolean byUser) {
     if (byUser) {
-      state().frame.size = percent / 100f;
-      photo.invalidate();
-      if (!bar.isPressed()) { // moved by a key or a screen reader, so no release will follow
+      state().adjust(state().frame.resized(percent / 100f));
+      if (!sliding) { // moved by a key or a screen reader, so no release will follow
         state().classify();
       }
     }
   }
 
   @Override
-  public void onStartTrackingTouch(SeekBar bar) {}
+  public void onStartTrackingTouch(SeekBar bar) {
+    sliding = true;
+  }
 
   @Override
   public void onStopTrackingTouch(SeekBar bar) {
+    sliding = false;
     state().classify();
-  }
-
-  private void takePhoto() {
-    CameraFile.clear(this);
-    Intent intent = new Intent(MediaStore.ACTION_IMAGE_CAPTURE);
-    intent.putExtra(MediaStore.EXTRA_OUTPUT, CameraFile.uri(this));
-    intent.setClipData(ClipData.newRawUri("", CameraFile.uri(this)));
-    intent.addFlags(Intent.FLAG_GRANT_READ_URI_PERMISSION | Intent.FLAG_GRANT_WRITE_URI_PERMISSION);
-    ask(intent, TAKE);
   }
 }

@@ -1,115 +1,96 @@
 package org.skinedge.demo;
 
 import android.graphics.Bitmap;
-import android.graphics.Rect;
 import android.net.Uri;
-import android.os.SystemClock;
 import java.io.IOException;
-import java.util.Collections;
-import java.util.List;
-import java.util.StringJoiner;
+import java.util.concurrent.Callable;
 import org.skinedge.Classifier;
-import org.skinedge.Flag;
-import org.skinedge.Picture;
-import org.skinedge.Score;
-import org.skinedge.SelfCheck;
+import org.skinedge.Prediction;
 
 /** The photo, its frame and its result. */
 final class PhotoState extends ScreenState {
   Bitmap preview;
-  Frame frame = new Frame();
-  List<Score> scores = Collections.emptyList();
-  String flag = "";
-  String warning = "";
-  private Picture picture;
-  private boolean checked;
+  Frame frame = Frame.WHOLE;
+  Prediction prediction;
+  long milliseconds;
+  private byte[] file;
+  private Frame predictedFrame;
 
   PhotoState(DemoApp app) {
     super(app);
   }
 
-  void checkThisPhone() {
-    if (checked) {
+  void open(Uri uri) {
+    load(() -> Photos.read(app, uri));
+  }
+
+  void openCameraFile() {
+    try {
+      byte[] taken = CameraFile.read(app);
+      load(() -> taken);
+    } catch (IOException error) {
+      fail(app.getString(R.string.camera_wrote_nothing));
+    }
+  }
+
+  /** The result stays on screen while the frame moves, but is then of another frame. */
+  boolean isStale() {
+    return frame != predictedFrame;
+  }
+
+  void adjust(Frame adjusted) {
+    frame = adjusted;
+    app.redraw.run();
+  }
+
+  void classify() {
+    if (file == null || !isStale()) {
       return;
     }
-    checked = true;
+    byte[] photo = file;
+    Frame part = frame;
     start(
-        R.string.checking,
         () -> {
-          String found = warningsFor(app.classifier());
-          return () -> warning = found;
+          Classifier classifier = app.classifier();
+          long started = System.nanoTime();
+          Prediction found =
+              classifier.predict(Photos.decoder(part).decode(photo, classifier.decodeSize()));
+          long taken = Math.round((System.nanoTime() - started) / 1e6);
+          return () -> {
+            prediction = found;
+            predictedFrame = part;
+            milliseconds = taken;
+          };
         });
   }
 
-  private String warningsFor(Classifier classifier) {
-    StringJoiner warnings = new StringJoiner("\n");
-    if (classifier.isSynthetic()) {
-      warnings.add(app.getString(R.string.synthetic_model));
-    }
-    try {
-      int disagreements = SelfCheck.disagreements(classifier, Photos::decode).size();
-      if (disagreements > 0) {
-        warnings.add(app.getString(R.string.phone_disagrees, disagreements));
-      }
-    } catch (IOException error) {
-      warnings.add(app.getString(R.string.phone_unchecked, error.getMessage()));
-    }
-    return warnings.toString();
+  /** No earlier result may stay beside an error, where it would pass for the new photo's. */
+  @Override
+  void fail(String reason) {
+    clear();
+    super.fail(reason);
   }
 
-  void open(Uri uri) {
-    picture = null;
-    preview = null;
-    clearResult();
+  private void load(Callable<byte[]> source) {
+    clear();
     start(
-        R.string.reading,
         () -> {
-          // Large enough that the smallest frame still covers the model's input.
-          int side = Math.round(app.classifier().inputSize() / Frame.SMALLEST);
-          Picture read = Photos.decode(Photos.read(app, uri), side);
-          Bitmap shown =
-              Bitmap.createBitmap(read.argb, read.width, read.height, Bitmap.Config.ARGB_8888);
+          byte[] read = source.call();
+          Bitmap shown = Photos.preview(read);
           return () -> {
-            picture = read;
+            file = read;
             preview = shown;
-            frame = new Frame();
             classify();
           };
         });
   }
 
-  void classify() {
-    if (picture == null) {
-      return;
-    }
-    Picture whole = picture;
-    Rect part = frame.within(whole.width, whole.height);
-    clearResult();
-    start(
-        R.string.classifying,
-        () -> {
-          Picture lesion = whole.crop(part.left, part.top, part.width(), part.height());
-          long started = SystemClock.elapsedRealtime();
-          List<Score> found = app.classifier().classify(lesion);
-          long milliseconds = SystemClock.elapsedRealtime() - started;
-          String flagText = app.classifier().flag(found).map(this::describe).orElse("");
-          return () -> {
-            if (picture == whole) { // never show one photo's answer under another
-              scores = found;
-              flag = flagText;
-              message = app.getString(R.string.time_taken, milliseconds);
-            }
-          };
-        });
-  }
-
-  private void clearResult() {
-    scores = Collections.emptyList();
-    flag = "";
-  }
-
-  private String describe(Flag found) {
-    int text = found.raised ? R.string.flagged : R.string.not_flagged;
-    return app.getString(text, 100 * found.malignantProbability, 100 * found.threshold);
+  private void clear() {
+    stop();
+    file = null;
+    preview = null;
+    frame = Frame.WHOLE;
+    prediction = null;
+    predictedFrame = null;
   }
 }

@@ -2,15 +2,10 @@ package org.skinedge.demo;
 
 import android.os.Handler;
 import android.os.Looper;
-import java.util.concurrent.Executor;
-import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 
-/** What a screen shows. Only the main thread touches its fields. */
+/** What a screen shows, and the one job that will change it. Only the main thread touches it. */
 abstract class ScreenState {
-  // One worker for all screens, so that nothing runs beside a benchmark.
-  private static final Executor WORKER = Executors.newSingleThreadExecutor();
-  private static final Handler MAIN = new Handler(Looper.getMainLooper());
-
   /** Runs off the main thread, and returns the change to make on it. */
   interface Work {
     Runnable run() throws Exception;
@@ -18,69 +13,73 @@ abstract class ScreenState {
 
   final DemoApp app;
   String message = "";
-  private int jobs;
-  private Runnable viewer;
+  boolean failed;
+  private final Handler mainThread = new Handler(Looper.getMainLooper());
+  private Work current;
+  private Future<?> job;
 
   ScreenState(DemoApp app) {
     this.app = app;
   }
 
-  /** {@code viewer} is called now and after every change. */
-  final void showWith(Runnable viewer) {
-    this.viewer = viewer;
-    refresh();
-  }
-
-  /** A newer screen may have attached before the older one stops. */
-  final void stopShowingWith(Runnable viewer) {
-    if (this.viewer == viewer) {
-      this.viewer = null;
-    }
-  }
-
   final boolean isBusy() {
-    return jobs > 0;
+    return current != null;
   }
 
   final void say(int text) {
-    message = app.getString(text);
-    refresh();
+    tell(app.getString(text), false);
   }
 
-  final void start(int description, Work work) {
-    jobs++;
-    say(description);
-    WORKER.execute(
-        () -> {
-          Runnable change = outcomeOf(work);
-          post(
-              () -> {
-                jobs--;
-                message = "";
-                change.run();
-              });
-        });
+  void fail(String reason) {
+    tell(reason, true);
+  }
+
+  /** Replaces any earlier work, whose late answer would otherwise pass for that of this one. */
+  final void start(Work work) {
+    stop();
+    current = work;
+    job = app.worker.submit(() -> finish(work, outcomeOf(work)));
+    tell("", false);
+  }
+
+  final void stop() {
+    if (isBusy()) {
+      job.cancel(true);
+      current = null;
+    }
   }
 
   final void post(Runnable change) {
-    MAIN.post(
+    mainThread.post(
         () -> {
           change.run();
-          refresh();
+          app.redraw.run();
+        });
+  }
+
+  private void finish(Work work, Runnable change) {
+    post(
+        () -> {
+          if (current == work) {
+            current = null;
+            change.run();
+          }
         });
   }
 
   private Runnable outcomeOf(Work work) {
     try {
       return work.run();
-    } catch (Exception | OutOfMemoryError | LinkageError error) {
-      return () -> message = app.getString(R.string.failed, error.getLocalizedMessage());
+    } catch (OutOfMemoryError error) {
+      return () -> fail(app.getString(R.string.out_of_memory));
+    } catch (Exception | LinkageError error) {
+      return () -> fail(error.getMessage() == null ? error.toString() : error.getMessage());
     }
   }
 
-  private void refresh() {
-    if (viewer != null) {
-      viewer.run();
-    }
+  private void tell(String text, boolean isFailure) {
+    message = text;
+    failed = isFailure;
+    app.redraw.run();
   }
 }

@@ -1,0 +1,14 @@
+<?xml version="1.0" encoding="utf-8"?>
+<merge xmlns:android="http://schemas.android.com/apk/res/android">
+  <ScrollView android:id="@+id/page" style="@style/Rest">
+    <LinearLayout style="@style/Column.Page">
+      <include layout="@layout/banners" />
+      <include layout="@layout/welcome" />
+      <include layout="@layout/result" />
+    </LinearLayout>
+  </ScrollView>
+  <LinearLayout style="@style/Row.Actions">
+    <Button android:id="@+id/take" style="@style/Button" android:text="@string/take" />
+    <Button android:id="@+id/pick" style="@style/Button.Primary" android:text="@string/pick" />
+  </LinearLayout>
+</merge>

@@ -1,0 +1,21 @@
+<?xml version="1.0" encoding="utf-8"?>
+<LinearLayout xmlns:android="http://schemas.android.com/apk/res/android" android:id="@+id/result"
+    style="@style/Column">
+  <org.skinedge.demo.ResultCard android:id="@+id/card" style="@style/Column.Card"
+      android:screenReaderFocusable="true" android:accessibilityLiveRegion="polite">
+    <LinearLayout style="@style/Row">
+      <ImageView android:id="@+id/outcome_icon" style="@style/Icon" />
+      <TextView android:id="@+id/outcome" style="@style/Text.Strong.Title" android:textSize="24sp" />
+    </LinearLayout>
+    <TextView android:id="@+id/finding" style="@style/Text" android:layout_marginTop="6dp" />
+    <org.skinedge.demo.Bar android:id="@+id/meter" style="@style/Row" android:layout_height="16dp"
+        android:layout_marginTop="4dp" />
+    <TextView android:id="@+id/advice" style="@style/Text.Small" android:layout_marginTop="4dp" />
+  </org.skinedge.demo.ResultCard>
+  <LinearLayout android:id="@+id/by_class" style="@style/Column.Card">
+    <TextView style="@style/Text.Strong.Heading" android:text="@string/probabilities" />
+    <LinearLayout android:id="@+id/scores" style="@style/Column" />
+  </LinearLayout>
+  <TextView android:id="@+id/time_taken" style="@style/Text.Small" android:layout_marginTop="8dp"
+      android:gravity="center" />
+</LinearLayout>

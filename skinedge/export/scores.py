@@ -1,0 +1,57 @@
+"""The FP32 model's test scores, for a bundle whose app shows them without the run at hand."""
+
+from pathlib import Path
+
+import numpy as np
+
+from skinedge.flag import FlagRule
+from skinedge.metrics.figures import Estimate, Figures, FlagFigures
+from skinedge.predictions import recorded_split, stored_predictions
+from skinedge.run import Run
+from skinedge.storage import Record, write_record
+
+
+class ClassScore(Record):
+    images: int
+    sensitivity: Estimate
+
+
+class ReferenceScores(Record):
+    format_version: int = 1
+    model: str = "fp32"  # whatever the bundle's own precision
+    # The app refuses a kit that differs in either of these two.
+    run_created: str
+    data_sha256: str
+    images: int
+    lesions: int
+    accuracy: Estimate | None
+    balanced_accuracy: Estimate | None
+    flag_sensitivity: Estimate | None
+    flag_specificity: Estimate | None
+    classes: dict[str, ClassScore]  # by code, for those that have test images
+
+
+def write_scores(run: Run, flag: FlagRule | None, folder: Path) -> None:
+    test, classes = recorded_split(run, "test"), run.info.classes
+    labels, groups = test.labels, test.groups
+    probabilities = stored_predictions(run)["probabilities"]
+    predicted = probabilities.argmax(axis=1)
+    figures, of_flag = Figures(labels, groups, len(classes)), FlagFigures(labels, groups, classes)
+    flagged = flag.flags(probabilities, classes) if flag else None
+    counts = np.bincount(labels, minlength=len(classes)).tolist()
+    scores = ReferenceScores(
+        run_created=run.info.created.isoformat(),
+        data_sha256=test.sha256,
+        images=len(test),
+        lesions=len(set(groups)),
+        accuracy=figures.accuracy.estimate(predicted),
+        balanced_accuracy=figures.mean_sensitivity.estimate(predicted),
+        flag_sensitivity=None if flagged is None else of_flag.sensitivity.estimate(flagged),
+        flag_specificity=None if flagged is None else of_flag.specificity.estimate(flagged),
+        classes={
+            entry.code: ClassScore(images=count, sensitivity=estimate)
+            for entry, count, figure in zip(classes, counts, figures.sensitivities, strict=True)
+            if (estimate := figure.estimate(predicted))
+        },
+    )
+    write_record(folder / "scores.json", scores)
