@@ -104,13 +104,6 @@ def known_labels(table: ClassTable, labels: Iterable[str]) -> dict[str, int]:
     return {label: positions[key] for label, key in spellings.items() if key in positions}
 
 
-def same_class(label: str, other: str, table: ClassTable) -> bool:
-    if spelling(label) == spelling(other):
-        return True
-    positions = known_labels(table, (label, other))
-    return label in positions and positions[label] == positions.get(other)
-
-
 def class_misspelled_as(label: str, table: ClassTable) -> LesionClass | None:
     positions = _positions_by_spelling(table)
     close = difflib.get_close_matches(spelling(label), positions, n=1, cutoff=_ONE_SLIP_APART)

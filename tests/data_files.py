@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from skinedge.classes import isic_classes
-from skinedge.data.layouts import list_cases
+from skinedge.classes import builtin_classes
+from skinedge.data.listing import list_cases
 from skinedge.data.options import LabelOptions
 from skinedge.data.problems import Problems
 
@@ -23,10 +23,10 @@ def write(folder, files):
 
 
 def listed(folder, tables, images=IMAGES, **options):
-    """The cases of a folder whose images are empty files."""
-    write(folder, {**dict.fromkeys(images, ""), **tables})
+    """The cases of a folder whose images are stand-ins, each unlike the others."""
+    write(folder, {**{name: name for name in images}, **tables})
     problems = Problems()
-    listing = list_cases(folder, isic_classes(), LabelOptions(**options), problems)
+    listing = list_cases(folder, builtin_classes(), LabelOptions(**options), problems)
     problems.stop_or_warn()
     return listing.cases
 

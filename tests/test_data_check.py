@@ -88,5 +88,5 @@ def test_command_fails_until_the_column_is_named(cli, tmp_path):
     write(tmp_path, {"labels.csv": "\n".join(["image;Befund", *rows])})
     refused = cli("data", "check", tmp_path)
     assert refused.code == 2
-    assert "--label-column: image, Befund" in refused.out
+    assert "--label-column: image (" in refused.out and "Befund ('" in refused.out
     assert cli("data", "check", tmp_path, "--label-column", "Befund").code == 0

@@ -107,7 +107,7 @@ def test_unreadable_metadata_is_not_passed_over(tmp_path):
 
 def test_user_chooses_between_two_label_tables(tmp_path):
     tables = {"old.csv": CLEAN, "new.csv": CLEAN.replace("MEL", "BCC"), "~$new.csv": ""}
-    with pytest.raises(InputError, match=r"new\.csv, old\.csv\. Choose one with --labels"):
+    with pytest.raises(InputError, match=r"'BCC'.* new\.csv, .*'MEL'.* old\.csv.*--labels"):
         listed(tmp_path, tables)
     assert listed(tmp_path, tables, table="new.csv")[0].label == "BCC"
 
@@ -116,7 +116,7 @@ def test_user_chooses_between_two_label_tables(tmp_path):
     ("text", "cause"), [(CLEAN.encode("utf-16"), "not UTF-8"), ("image,Befund\n", "--label-column")]
 )
 def test_parts_of_a_download_are_not_taken_for_classes(tmp_path, text, cause):
-    with pytest.raises(InputError, match=rf"(?s){cause}.*part_1, part_2"):
+    with pytest.raises(InputError, match=cause):
         listed(tmp_path, {"clinic.csv": text}, IN_PARTS)
 
 

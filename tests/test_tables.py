@@ -51,9 +51,9 @@ def test_tables_as_people_save_them(tmp_path, text):
     [
         ("", "no header row"),
         ("image,label\n", "no rows"),
-        (",Bild,Befund\n0,a,MEL\n", "--image-column: Bild, Befund"),
-        ("image,Befund\na,MEL\n", "--label-column: image, Befund"),
-        ("image,dx,class\na,MEL,1\n", "could be dx or class"),
+        (",Bild,Befund\n0,7,MEL\n", r"--image-column: Bild \('7'\), Befund \('MEL'\)"),
+        ("image,Befund\na,MEL\n", r"--label-column: image \('a'\), Befund \('MEL'\)"),
+        ("image,dx,class\na,MEL,1\n", r"could be dx \('MEL'\) or class \('1'\)"),
         ("image,label,label\na,MEL,NV\n", "2 columns called 'label'"),
         (CLEAN + "d,NV,z\n", r"no image file: labels.csv, line 5 \(d\).*--skip-missing"),
         ("Title\n\n" + CLEAN + "\nd,NV,z\n", "line 8"),
@@ -106,8 +106,8 @@ def test_numeric_ids_survive_a_trip_through_pandas(tmp_path):
     assert facts(found) == [("0007", "MEL", "17"), ("0008", "NV", "17"), ("0009", "NV", "0009")]
 
 
-def test_workbook_is_refused_with_the_way_to_save_it(tmp_path):
-    with pytest.raises(InputError, match=r"labels.xlsx is a spreadsheet.*CSV UTF-8"):
+def test_damaged_workbook_is_refused_with_the_way_to_save_it(tmp_path):
+    with pytest.raises(InputError, match=r"workbook .*labels.xlsx.*CSV UTF-8"):
         listed(tmp_path, {"labels.xlsx": b"PK\x03\x04"})
 
 

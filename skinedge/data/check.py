@@ -1,20 +1,24 @@
 """Everything that is wrong with a data set, found before any training."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import ceil
-from pathlib import Path
 from statistics import NormalDist
 
-from skinedge.classes import ClassTable, isic_classes, known_labels
-from skinedge.data.duplicates import with_copies_grouped
-from skinedge.data.layouts import Listing, list_cases
+from skinedge.classes import ClassTable, builtin_classes, known_labels
+from skinedge.data.listing import Listing, list_cases
 from skinedge.data.options import LabelOptions
-from skinedge.data.prepare import checked_copies, choose_classes, identified_cases, listed
+from skinedge.data.prepare import (
+    choose_classes,
+    grouped_cases,
+    identified_cases,
+    label_codes,
+    listed,
+)
 from skinedge.data.problems import Problem, Problems
 from skinedge.data.split import check_sides, draw_split, on_two_sides
 from skinedge.errors import InputError
-from skinedge.run import Case
+from skinedge.run import Case, Folders, as_folders
 from skinedge.settings import ParitySettings, Settings, preset_settings
 from skinedge.storage import Record, StrPath, read_toml
 
@@ -30,6 +34,12 @@ class ClassCount(Record):
     train_lesions: int
     val_lesions: int
     test_lesions: int
+    train_images: int
+    val_images: int
+    test_images: int
+    malignant: bool | None  # None is unknown, which counts towards the flag
+    critical: bool
+    labels: dict[str, int]  # how many images came with each
 
 
 class DataCheck(Record):
@@ -37,6 +47,7 @@ class DataCheck(Record):
 
     format_version: int = 1
     data: str
+    more_data: tuple[str, ...] = ()  # the folders after the first
     source: str  # which tables and columns were read
     images: int
     lesions: int
@@ -49,42 +60,44 @@ class DataCheck(Record):
 
 
 def check_data(
-    data: StrPath, *, config: StrPath | None = None, labels: LabelOptions | None = None
+    data: Folders, *, config: StrPath | None = None, labels: LabelOptions | None = None
 ) -> DataCheck:
-    """Read `data` as `train` would with the same `config`, and report every problem."""
-    folder, settings, problems = Path(data), _settings(config), Problems()
+    """Read the folders as `train` would with the same `config`, and report every problem."""
+    folders, settings, problems = as_folders(data), _settings(config), Problems()
     try:
-        table = settings.classes or isic_classes()
-        listing = list_cases(folder, table, labels or LabelOptions(), problems)
+        table = settings.classes or builtin_classes()
+        listing = list_cases(folders, table, labels or LabelOptions(), problems)
     except InputError as error:
         for message in str(error).splitlines():
             problems.add("unreadable-labels", message)
-        listing = Listing([], [], "")
+        listing = Listing(folders)
     classes = choose_classes(listing, settings.classes, problems)
-    cases = identified_cases(folder, listing, classes, problems)
-    copies = checked_copies(cases, problems)
+    cases = identified_cases(listing, classes, problems)
+    grouped, copies = grouped_cases(cases, classes, problems)
     for kind, sets in (("exact-copies", copies.exact), ("near-copies", copies.near)):
         for each in sets:
             problems.add(kind, listed(cases, each))
-    for case in on_two_sides(cases):
+    for case in on_two_sides([case for case in cases if case.split]):
         problems.add("groups-across-split", f"{case.image} ({case.group}, {case.split})")
     if cases and len({case.group for case in cases}) == len(cases):
         problems.add("no-groups", f"{len(cases):,}")
 
-    split = draw_split(with_copies_grouped(cases, copies), settings.split)
+    split = draw_split(grouped, settings.split)
     check_sides(split, problems)
-    counts = _class_counts(split, classes)
-    _note_small_classes(counts, classes, settings.parity, problems)
+    critical = _critical(classes, settings.parity, problems)
+    counts = _class_counts(split, listing, classes, critical)
+    _note_small_classes(counts, settings.parity, problems)
     found = problems.found()
     return DataCheck(
-        data=str(data),
+        data=str(folders[0]),
+        more_data=tuple(map(str, folders[1:])),
         source=listing.source,
         images=len(split),
         lesions=len({case.group for case in split}),
         own_split=any(case.split for case in cases),
         classes=counts,
-        exact_copies=tuple(tuple(cases[i].path for i in each) for each in copies.exact),
-        near_copies=tuple(tuple(cases[i].path for i in each) for each in copies.near),
+        exact_copies=tuple(tuple(listing.shown(cases[i]) for i in each) for each in copies.exact),
+        near_copies=tuple(tuple(listing.shown(cases[i]) for i in each) for each in copies.near),
         problems=tuple(found),
         exit_code=InputError.exit_code if any(p.severity != "warns" for p in found) else 0,
     )
@@ -95,7 +108,23 @@ def _settings(config: StrPath | None) -> Settings:
     return preset_settings(changes.get("preset", "edge")).changed(changes, config)
 
 
-def _class_counts(cases: Sequence[Case], classes: ClassTable) -> tuple[ClassCount, ...]:
+def _critical(classes: ClassTable, parity: ParitySettings, problems: Problems) -> list[int]:
+    for label in parity.critical or ():
+        if classes and not known_labels(classes, [label]):
+            codes = ", ".join(entry.code for entry in classes)
+            problems.add("unknown-labels", f"parity.critical ({label!r})", codes)
+            return []
+    return parity.critical_indices(classes) if classes else []
+
+
+def _class_counts(
+    cases: Sequence[Case], listing: Listing, classes: ClassTable, critical: Sequence[int]
+) -> tuple[ClassCount, ...]:
+    codes = label_codes(listing, classes)
+    labels: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for case, entry in zip(listing.cases, listing.entries, strict=True):
+        labels[codes.get(case.label)][entry.spelled] += 1
+    side_images = Counter((case.label, case.split) for case in cases)
     images = Counter(case.label for case in cases)
     lesions = Counter(label for label, _ in {(case.label, case.group) for case in cases})
     sides = Counter(each[:2] for each in {(case.label, case.split, case.group) for case in cases})
@@ -108,24 +137,24 @@ def _class_counts(cases: Sequence[Case], classes: ClassTable) -> tuple[ClassCoun
             train_lesions=sides[entry.code, "train"],
             val_lesions=sides[entry.code, "val"],
             test_lesions=sides[entry.code, "test"],
+            train_images=side_images[entry.code, "train"],
+            val_images=side_images[entry.code, "val"],
+            test_images=side_images[entry.code, "test"],
+            malignant=entry.malignant,
+            critical=index in critical,
+            labels=dict(labels[entry.code].most_common()),
         )
-        for entry in classes
+        for index, entry in enumerate(classes)
     )
 
 
 def _note_small_classes(
-    counts: Sequence[ClassCount], classes: ClassTable, parity: ParitySettings, problems: Problems
+    counts: Sequence[ClassCount], parity: ParitySettings, problems: Problems
 ) -> None:
-    for label in parity.critical or ():
-        if classes and not known_labels(classes, [label]):
-            codes = ", ".join(entry.code for entry in classes)
-            problems.add("unknown-labels", f"parity.critical ({label!r})", codes)
-            return
-    critical = parity.critical_indices(classes) if classes else []
     # The score bound on a drop, when not one answer differs, is z^2 / (lesions + z^2).
     to_pass = ceil(NormalDist().inv_cdf(0.95) ** 2 * (100 / parity.class_sensitivity - 1))
-    for index, count in enumerate(counts):
-        needed = max(_FEWEST_TEST_LESIONS, to_pass if index in critical else 0)
+    for count in counts:
+        needed = max(_FEWEST_TEST_LESIONS, to_pass if count.critical else 0)
         if count.test_lesions < needed:
             item = f"{count.code} has {count.test_lesions} of the {needed} test lesions needed"
             problems.add("small-classes", item)

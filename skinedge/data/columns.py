@@ -1,129 +1,195 @@
 """Recognising what the columns of a table hold."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
-from skinedge.classes import ClassTable, known_labels
+from skinedge.classes import ClassTable
 from skinedge.console import some_of
+from skinedge.data.files import DataFiles
+from skinedge.data.labels import class_of
+from skinedge.data.layouts import conventions, pattern, split_called
 from skinedge.data.options import LabelOptions
-from skinedge.data.table import Table, open_table
+from skinedge.data.table import Table, column_key, without_decimal
 from skinedge.errors import InputError
-from skinedge.run import Split
 
-# The first that a table has is taken.
-_IMAGE = (
-    *("image", "image_path", "file_path", "path", "file_name", "image_file", "image_file_name"),
-    *("file", "image_id", "image_name", "isic_id", "img_id", "img", "photo", "picture"),
-)
-_PATIENT = ("patient_id", "patient", "patient_number", "patient_no", "subject_id", "subject", "mrn")
-_LESION = ("group", "group_id", "lesion_id", "lesion")
-# `label` is taken over the others. Between those, only the user can choose.
-_LABEL = ("label", "labels")
-_DIAGNOSIS = ("diagnosis", "dx", "diagnostic", "class", "class_name", "category", "target")
-_SPLIT, _MAYBE_SPLIT = ("split",), ("set", "subset", "partition")
-
-SPLITS: dict[str, Split] = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-    "testing": "test",
-}
 ONE = re.compile(r"1([.,]0*)?(e[+-]?0+)?|true|yes", re.IGNORECASE)
 ZERO = re.compile(r"|0([.,]0*)?(e[+-]?\d+)?|false|no", re.IGNORECASE)
 
+_VALUES_SHOWN = 3
 
-@dataclass(frozen=True)
+
 class Columns:
     """Positions in `table`'s rows."""
 
-    table: Table
-    image: int | None
-    patient: int | None
-    lesion: int | None
-    label: int | None = None
-    one_hot: Sequence[int] = ()  # a column for each class, where there is no `label`
-    split: int | None = None
+    def __init__(
+        self, table: Table, files: DataFiles, options: LabelOptions, classes: ClassTable
+    ) -> None:
+        self.table, self._files, self._options, self._classes = table, files, options, classes
+        self.layout = conventions().layout_of(table)
+        self._titles = conventions().titles
+        identities = {kind: self._titles[kind] for kind in ("lesion", "group", "patient")}
+        if options.group_column:  # one lesion is never parted, whatever else groups the images
+            identities = {"lesion": ("lesion_id",), "patient": (options.group_column,)}
+        self.identities = self._found(identities.items())  # the narrowest first
+        self.facts = self._found(conventions().facts.items())
+        self.image = self._image_column()
+
+    @property
+    def holds_answers(self) -> bool:
+        """A competition's submission, or what `skinedge predict` wrote."""
+        if pattern(conventions().answer_tables).search(self.table.path.name):
+            return True
+        return self.table.column(["prediction"]) is not None and not self.label_choices
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.label_choices or self.one_hot)
+
+    @cached_property
+    def label_choices(self) -> list[list[int]]:
+        """Each is a column, or the levels of a diagnosis. Only the user can choose among them."""
+        if self._options.label_column:
+            return [[column] for column in self._each_of([self._options.label_column])]
+        if label := self._each_of(self._titles["label"]):
+            return [label[:1]]
+        if levels := self._each_of(self.layout.label):
+            return [levels]
+        columns = self._each_of(self._titles["diagnosis"])
+        if not columns and not self._class_columns:
+            columns = self._each_of(self._titles["malignancy"])[:1]
+        if self._each_of(["column 1"]):  # a table without a header
+            columns = list(filter(self.names_classes, range(len(self.table.header))))
+        return [[column] for column in columns]
+
+    @cached_property
+    def one_hot(self) -> list[int]:
+        """A column for each class, where no column holds the labels."""
+        return [] if self._options.label_column or self.label_choices else self._class_columns
+
+    @cached_property
+    def label_values(self) -> dict[str, str]:
+        """What the cells of the label column stand for, by their lower case."""
+        column = self.label_choices[0][0]
+        if column in self._each_of(self.layout.label):
+            return self.layout.values
+        if column not in self._each_of(self._titles["malignancy"]):
+            return {}
+        yes, no = ("1", "true", "yes"), ("0", "false", "no")
+        return dict.fromkeys(yes, "malignant") | dict.fromkeys(no, "benign")
+
+    @cached_property
+    def split(self) -> int | None:
+        if (split := self.table.column(self._titles["split"])) is not None:
+            return split
+        maybe = self.table.column(self._titles["maybe_split"])
+        if maybe is not None and any(split_called(cells[maybe]) for _, cells in self.table.rows()):
+            return maybe
+        return None
+
+    @cached_property
+    def kept(self) -> dict[str, int]:
+        """The columns that travel with each case."""
+        spent = {self.image, *self.one_hot}
+        return {t: c for c, t in enumerate(self.table.header) if t and c not in spent}
+
+    @property
+    def unexplained(self) -> list[int]:
+        """Those that might be labels under a title that skinedge does not know."""
+        known = {*self.identities.values(), *self.facts.values(), self.split}
+        return [column for column in self.kept.values() if column not in known]
+
+    def names_classes(self, column: int) -> bool:
+        return any(class_of(value, self._classes) for value in self.table.first_values(column))
+
+    def require_clear_labels(self) -> None:
+        asked = self._options.image_column
+        if asked and self.table.column([asked]) is None:
+            raise self.lack("image", asked)
+        if self.image is None and not (self.identities and self.has_labels):
+            raise self.lack("image", None)
+        if not self.has_labels:
+            raise self.lack("label", self._options.label_column)
+        if len(self.label_choices) > 1:
+            choices = " or ".join(self._with_values(levels[0]) for levels in self.label_choices)
+            raise InputError(f"The labels in {self.table} could be {choices}. Give --label-column.")
 
     def lack(self, what: str, asked: str | None) -> InputError:
-        titles = some_of(filter(None, self.table.header), limit=20)
+        titled = (column for column, title in enumerate(self.table.header) if title)
         lacked = f"column called {asked!r}" if asked else f"{what} column that skinedge recognises"
         return InputError(
-            f"{self.table.path} has no {lacked}. Name one of these with --{what}-column: {titles}."
+            f"{self.table} has no {lacked}. Name one of these with --{what}-column: "
+            f"{some_of(map(self._with_values, titled), limit=30)}."
         )
 
+    def describe_labels(self, *, with_values: bool = False) -> str:
+        if self.one_hot:
+            titles = some_of((self.table.header[c] for c in self.one_hot), _VALUES_SHOWN)
+            return f"a column per class{f' ({titles})' * with_values} in {self.table.name}"
+        name = self._with_values if with_values else self.table.header.__getitem__
+        choices = (
+            " to ".join(map(name, dict.fromkeys((levels[0], levels[-1]))))
+            for levels in self.label_choices
+        )
+        return f"{' or '.join(choices)} in {self.table.name}"
 
-def read_columns(path: Path, options: LabelOptions, classes: ClassTable) -> Columns:
-    """The columns of a table that must give labels."""
-    columns = read_group_columns(path, options)
-    table = columns.table
-    if columns.image is None:
-        raise columns.lack("image", options.image_column)
-    label = table.column([options.label_column]) if options.label_column else _label_column(table)
-    one_hot: list[int] = []
-    if label is None and not options.label_column:
-        one_hot = _one_hot_columns(table, {columns.image, columns.patient, columns.lesion}, classes)
-    if label is None and not one_hot:
-        raise columns.lack("label", options.label_column)
-    return replace(columns, label=label, one_hot=one_hot, split=_split_column(table))
+    def _with_values(self, column: int) -> str:
+        values = (repr(value[:40]) for value in self.table.first_values(column)[:_VALUES_SHOWN])
+        return f"{self.table.header[column]} ({', '.join(values) or 'empty'})"
 
+    def _found(self, titles: Iterable[tuple[str, Sequence[str]]]) -> dict[str, int]:
+        return {name: c for name, each in titles if (c := self.table.column(each)) is not None}
 
-def read_group_columns(path: Path, options: LabelOptions) -> Columns:
-    """Only the columns of the image, the patient and the lesion."""
-    images = [options.image_column] if options.image_column else _IMAGE
-    labels = [options.label_column] if options.label_column else (*_LABEL, *_DIAGNOSIS)
-    patients = [options.group_column] if options.group_column else _PATIENT
-    lesions = () if options.group_column else _LESION
-    table = open_table(path, [*images, *labels, *patients, *lesions, *_SPLIT])
-    return Columns(table, table.column(images), table.column(patients), table.column(lesions))
+    def _each_of(self, titles: Iterable[str]) -> list[int]:
+        return list(self._found((title, [title]) for title in titles).values())
 
+    def _image_column(self) -> int | None:
+        asked = filter(None, (self._options.image_column, self.layout.image))
+        if (titled := self.table.column([*asked, *self._titles["image"]])) is not None:
+            return titled
+        naming = [
+            column
+            for column in range(len(self.table.header))
+            if column not in self.identities.values()
+            and any(map(self._files.is_named_by, self.table.first_values(column)))
+        ]
+        return naming[0] if len(naming) == 1 else None
 
-def _label_column(table: Table) -> int | None:
-    if (label := table.column(_LABEL)) is not None:
-        return label
-    found = [column for name in _DIAGNOSIS if (column := table.column([name])) is not None]
-    if len(found) > 1:
-        titles = " or ".join(table.header[column] for column in found)
-        raise InputError(f"The labels in {table.path} could be {titles}. Give --label-column.")
-    return found[0] if found else None
+    @cached_property
+    def _class_columns(self) -> list[int]:
+        table, taken = self.table, {self.image, *self.identities.values()}
+        free = [
+            column for column, title in enumerate(table.header) if title and column not in taken
+        ]
+        named = [column for column in free if class_of(table.header[column], self._classes)]
+        # Beside diagnoses, "malignant" sums some of them up and is not one more.
+        coarse = [c for c in named if column_key(table.header[c]) in ("benign", "malignant")]
+        if len(named) - len(coarse) > 1:
+            named, free = ([c for c in each if c not in coarse] for each in (named, free))
+        others = [column for column in free if column not in named]
+        marked: set[int] = set()
+        for _, cells in table.rows():
+            if not others:
+                break
+            # Beside a marked class, a 1 is a flag such as "biopsied", not another class.
+            may_mark = not any(ONE.fullmatch(cells[column]) for column in named)
+            ones = {column for column in others if may_mark and ONE.fullmatch(cells[column])}
+            others = [c for c in others if c in ones or ZERO.fullmatch(cells[c])]
+            marked |= ones
+        columns = sorted({*named, *marked.intersection(others)})
+        if len(columns) < 2 or not (len(named) > len(coarse) or self._mostly_one_mark(columns)):
+            return []
+        return columns
 
-
-def _split_column(table: Table) -> int | None:
-    if (split := table.column(_SPLIT)) is not None:
-        return split
-    maybe = table.column(_MAYBE_SPLIT)
-    if maybe is not None and any(cells[maybe].lower() in SPLITS for _, cells in table.rows()):
-        return maybe
-    return None
-
-
-def _one_hot_columns(table: Table, taken: set[int | None], classes: ClassTable) -> list[int]:
-    if table.column(["prediction"]) is not None:  # what `skinedge predict` wrote
-        return []
-    free = [column for column, title in enumerate(table.header) if title and column not in taken]
-    known = known_labels(classes, table.header)
-    named = [column for column in free if table.header[column] in known]
-    others = [column for column in free if column not in named]
-    marked: set[int] = set()
-    for _, cells in table.rows():
-        if not others:
-            break
-        # Beside a marked class, a 1 is a flag such as "biopsied", not another class.
-        may_mark = not any(ONE.fullmatch(cells[column]) for column in named)
-        ones = {column for column in others if may_mark and ONE.fullmatch(cells[column])}
-        others = [column for column in others if column in ones or ZERO.fullmatch(cells[column])]
-        marked |= ones
-    columns = sorted({*named, *marked.intersection(others)})
-    if len(columns) < 2 or not (named or _mostly_one_mark(table, columns)):
-        return []
-    return columns
+    def _mostly_one_mark(self, columns: list[int]) -> bool:
+        rows = (cells for _, cells in self.table.rows())
+        single = [sum(bool(ONE.fullmatch(cells[c])) for c in columns) == 1 for cells in rows]
+        return sum(single) >= 0.9 * len(single)
 
 
-def _mostly_one_mark(table: Table, columns: list[int]) -> bool:
-    marks = (sum(bool(ONE.fullmatch(cells[c])) for c in columns) for _, cells in table.rows())
-    single = [count == 1 for count in marks]
-    return sum(single) >= 0.9 * len(single)
+def known_value(cell: str) -> str:
+    """Empty for a placeholder such as -1 or "unknown"."""
+    value = " ".join(without_decimal(cell).split())
+    rules = conventions()
+    blank = value.lower() in rules.empty_cells or pattern(rules.placeholders).fullmatch(value)
+    return "" if blank else value

@@ -1,18 +1,15 @@
 """Finding copies among images, and joining their groups so that no split parts them."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from skinedge.data.fingerprint import matching_pairs
+from skinedge.data.groups import joined_name, linked
 from skinedge.run import Case
-
-T = TypeVar("T", bound=Hashable)
 
 # Real copies are in a few groups. A match across more is a pattern that the pictures share.
 _MOST_GROUPS_LINKED = 20
-_JOINER = " + "
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ def find_copies(cases: Sequence[Case]) -> Copies:
     files = [same for sha256, same in by_hash.items() if sha256]
     exact = [same for same in files if len(same) > 1]
     pairs = matching_pairs([cases[same[0]].fingerprint for same in files])
-    alike = [sorted(i for file in each for i in files[file]) for each in _linked(pairs)]
+    alike = [sorted(i for file in each for i in files[file]) for each in linked(pairs)]
 
     copies = Copies(exact, near=[], look_alikes=[])
     for each in alike:
@@ -45,26 +42,8 @@ def with_copies_grouped(cases: Sequence[Case], copies: Copies) -> list[Case]:
     return [replace(c, group=joined[c.group]) if c.group in joined else c for c in cases]
 
 
-def names_in(group: str) -> list[str]:
-    """The user's groups that `with_copies_grouped` made this one of."""
-    return group.split(_JOINER)
-
-
 def _joined_names(cases: Sequence[Case], copies: Iterable[list[int]]) -> dict[str, str]:
     names: dict[str, str] = {}
-    for groups in _linked([cases[index].group for index in each] for each in copies):
-        names |= dict.fromkeys(groups, _JOINER.join(sorted(groups)[:_MOST_GROUPS_LINKED]))
+    for groups in linked([cases[index].group for index in each] for each in copies):
+        names |= dict.fromkeys(groups, joined_name(groups))
     return names
-
-
-def _linked(links: Iterable[Sequence[T]]) -> list[list[T]]:
-    """The connected sets, where each of `links` connects all its members."""
-    set_of: dict[T, list[T]] = {}
-    for first, *others in links:
-        set_of.setdefault(first, [first])
-        for other in others:
-            small, large = sorted((set_of.setdefault(other, [other]), set_of[first]), key=len)
-            if small is not large:
-                large += small
-                set_of |= dict.fromkeys(small, large)
-    return [members for member, members in set_of.items() if members[0] == member]

@@ -1,42 +1,109 @@
-"""Finding the file that a table means, however it spells the name."""
+"""The files of a data folder, and finding the one that a table means, however it spells it."""
 
+import filecmp
 import posixpath
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
+from skinedge.console import some_of
+from skinedge.data.layouts import conventions, pattern
+from skinedge.data.table import without_decimal
 from skinedge.errors import InputError
-from skinedge.images import IMAGE_SUFFIXES, image_files
+from skinedge.images import DICOM_SUFFIXES, IMAGE_SUFFIXES, files_below
+from skinedge.run import RUN_FILE
 
 MAX_IMAGES = 1_000_000
 
+# Label Studio puts this before the name of a file that was uploaded.
+_UPLOAD_PREFIX = r"^[0-9a-f]{8}-"
 # ISIC 2019 added the suffix to some of the Archive's ids, and a spreadsheet makes 0012 into 12.
-_LOST_IN_TRANSIT = re.compile(r"_downsampled$|^0+(?=\d+$)")
+_LOST_IN_TRANSIT = re.compile(rf"_downsampled$|^0+(?=\d+$)|{_UPLOAD_PREFIX}")
+_ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".7z", ".rar")
+_PACKED_IMAGES = (".h5", ".hdf5", ".npy", ".npz", ".parquet", ".arrow", ".tfrec", ".tfrecord")
 
 
-class ImageFiles:
-    """The images below a folder. `paths` are relative to it, in name order."""
+class DataFiles:
+    """The images below a folder (`paths`) and its other files, relative to it and in name order.
 
-    def __init__(self, folder: Path) -> None:
+    `prefix` tells them from those of other data folders, and is empty when there are none.
+    """
+
+    def __init__(self, folder: Path, prefix: str = "") -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Give the folder that holds the images.")
-        depth = len(folder.parts)
-        found = islice(image_files(folder), MAX_IMAGES + 1)
-        self.paths = ["/".join(path.parts[depth:]) for path in found]
+        self.folder, self.prefix = folder, prefix
+        self.paths, self.others = _images_and_others(folder)
         if not self.paths:
-            raise InputError(f"{folder} holds no images. If it is a download, unzip it first.")
-        if len(self.paths) > MAX_IMAGES:
-            raise InputError(f"{folder} holds more than {MAX_IMAGES:,} images. Use a part of it.")
+            raise InputError(f"{folder} holds no images. {_why_no_images(self.others)}")
+        self.twins: set[str] = set()  # which `without_twins` has left out
         # Every patient's folder may hold a 1.jpg, and every row may ask for it.
         self._ambiguous: dict[str, Sequence[str]] = {}
 
-    def called(self, name: str) -> Sequence[str]:
-        """The paths that `name` may stand for: a path or its end, with or without extension."""
-        name = posixpath.normpath(name.replace("\\", "/"))
+    @cached_property
+    def masks(self) -> set[str]:
+        """Outlines of lesions, which lie among the images that they are named after."""
+        stems, mask = set(map(stem_of, self.paths)), pattern(conventions().masks)
+        matches = ((path, mask.fullmatch(stem_of(path))) for path in self.paths)
+        return {path for path, match in matches if match and match[1] in stems}
+
+    @cached_property
+    def pictures(self) -> list[str]:
+        return [path for path in self.paths if path not in self.masks]
+
+    def folder_of(self, table: Path) -> str:
+        """Empty for a table at the top, or outside."""
+        for inner, outer in ((table, self.folder), (table.resolve(), self.folder.resolve())):
+            if inner.is_relative_to(outer) and ".." not in inner.relative_to(outer).parts:
+                return "/".join(inner.relative_to(outer).parts[:-1])
+        return ""
+
+    def is_named_by(self, cell: str) -> bool:
+        """Beyond doubt: a number may be 7.jpg, but as well a row's index or an age."""
+        return not without_decimal(cell).isdigit() and bool(self.called(cell))
+
+    def called(self, name: str, near: str = "") -> Sequence[str]:
+        """The paths that `name` may stand for: a path or its end, with or without extension.
+
+        A table in the folder `near` means the images in there, if that holds any.
+        """
+        name = posixpath.normpath(name.replace("\\", "/").rpartition("?d=")[2])
+        beside = self._matching(posixpath.normpath(f"{near}/{name}")) if near else []
+        if beside := [path for path in beside if path.startswith(f"{near}/") or ".." in name]:
+            return beside
+        uploaded = re.sub(_UPLOAD_PREFIX, "", posixpath.basename(name))
+        matches = self._matching(name)
+        if not matches and (whole := without_decimal(name)) != name:
+            matches = self._matching(whole)
+        if not matches and uploaded != posixpath.basename(name):
+            matches = self._matching(uploaded)
+        if near in self._image_folders and "/" not in name:
+            return [path for path in matches if path.startswith(f"{near}/")]
+        return matches
+
+    def without_twins(self, paths: Sequence[str]) -> Sequence[str]:
+        """One path, if the others are the same file again, or the same picture as DICOM."""
+        if len(paths) < 2:
+            return paths
+        plain = [p for p in paths if posixpath.splitext(p)[1].lower() not in DICOM_SUFFIXES]
+        first, *rest = plain or paths
+        try:
+            if not all(filecmp.cmp(self.folder / first, self.folder / p, False) for p in rest):
+                return paths
+        except OSError:
+            return paths
+        self.twins.update(set(paths) - {first})
+        return [first]
+
+    @cached_property
+    def _image_folders(self) -> set[str]:
+        chains = {tuple(path.split("/")[:-1]) for path in self.paths}
+        return {"/".join(chain[: n + 1]) for chain in chains for n in range(len(chain))}
+
+    def _matching(self, name: str) -> Sequence[str]:
         if name in self._ambiguous:
             return self._ambiguous[name]
         key = _key(name)
@@ -83,6 +150,35 @@ class ImageFiles:
 
 def stem_of(path: str) -> str:
     return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def _images_and_others(folder: Path) -> tuple[list[str], list[str]]:
+    images: list[str] = []
+    others: list[str] = []
+    depth = len(folder.parts)
+    for path in files_below(folder):
+        kind = images if path.suffix.lower() in IMAGE_SUFFIXES else others
+        kind.append("/".join(path.parts[depth:]))
+        if len(images) > MAX_IMAGES:
+            raise InputError(f"{folder} holds more than {MAX_IMAGES:,} images. Use a part of it.")
+    # A run that was written into the data folder has label tables and images of its own.
+    runs = tuple(path.removesuffix(RUN_FILE) for path in others if path.endswith(f"/{RUN_FILE}"))
+    return [p for p in images if not p.startswith(runs)], [
+        p for p in others if not p.startswith(runs)
+    ]
+
+
+def _why_no_images(others: Sequence[str]) -> str:
+    if packed := [path for path in others if path.lower().endswith(_PACKED_IMAGES)]:
+        return f"skinedge does not read them from {some_of(packed)}. Save each as a JPEG or PNG."
+    if archives := [path for path in others if path.lower().endswith(_ARCHIVES)]:
+        return f"Unzip {some_of(archives)} first."
+    if others:
+        return (
+            f"Files such as {some_of(others, limit=3)} lack the extension of a JPEG, PNG, WebP, "
+            "TIFF, BMP, HEIC or DICOM (.dcm) file. Rename or convert any that are images."
+        )
+    return "If it is a download, unzip it first."
 
 
 def _key(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Recognising a picture after it has been resized or saved again.
+"""Recognising a picture after it has been resized, turned, mirrored or saved again.
 
 Lesions are centred blobs, so hashes of their outline match all too often. This one is of the
 texture: whether each cell of a grid is brighter or darker than its neighbours, or neither.
@@ -26,9 +26,15 @@ _SAME_PICTURE = 0.8  # the cosine between two grids
 _CELLS_IN_KEY = 24
 _SHUFFLES = 3
 _NEIGHBOURS = 8
-_PAIRS_AT_ONCE = 20_000
+_PAIRS_AT_ONCE = 2_000
 
 Grids = NDArray[np.int8]
+Indices = NDArray[np.intp]
+
+# The order of the cells in each of a square's eight turns and reflections, upright first.
+_SQUARE = np.arange(_CELLS).reshape(_SIDE, _SIDE)
+_TURNS = np.array([np.rot90(side, n).ravel() for side in (_SQUARE, _SQUARE.T) for n in range(4)])
+_SCRAMBLE = np.uint32(0x9E3779B1)  # odd, so that unequal keys stay unequal
 
 
 def fingerprint_of(path: Path) -> str:
@@ -59,12 +65,15 @@ def matching_pairs(fingerprints: Sequence[str]) -> list[tuple[int, int]]:
     for row, fingerprint in enumerate(first_with):
         grids[row] = _grid(fingerprint)
     lengths = np.sqrt(np.einsum("ij,ij->i", grids, grids, dtype=np.int32))
-    for candidates in _candidates(grids):
-        for start in range(0, len(candidates), _PAIRS_AT_ONCE):
-            some = candidates[start : start + _PAIRS_AT_ONCE]
-            products = (grids[some[:, 0]] * grids[some[:, 1]]).sum(1, dtype=np.int16)
-            matches = some[products >= _SAME_PICTURE * lengths[some].prod(1)]
-            pairs.update((one, other) for one, other in positions[matches].tolist())
+    # The search that allows for turns misses a few more of the faintest upright copies.
+    for turns in (_TURNS[:1], _TURNS):
+        for candidates, turn_of in _candidates(grids, turns):
+            for start in range(0, len(candidates), _PAIRS_AT_ONCE):
+                some = candidates[start : start + _PAIRS_AT_ONCE]
+                one, other = (_turned(grids[side], turn_of[side]) for side in some.T)
+                products = (one * other).sum(1, dtype=np.int16)
+                matches = some[products >= _SAME_PICTURE * lengths[some].prod(1)]
+                pairs.update((one, other) for one, other in positions[matches].tolist())
     return sorted(pairs)
 
 
@@ -73,21 +82,32 @@ def _grid(fingerprint: str) -> Grids:
     return bits[:_CELLS] - bits[_CELLS:]
 
 
-def _candidates(grids: Grids) -> Iterator[NDArray[np.intp]]:
-    """Pairs that agree on all of a few cells, for many choices of cells.
+def _turned(grids: Grids, turn_of: Indices) -> Grids:
+    for turn in range(1, len(_TURNS)):
+        grids[turn_of == turn] = grids[turn_of == turn][:, _TURNS[turn]]
+    return grids
 
-    Sorting brings them together, and comparing only close neighbours bounds the work.
+
+def _candidates(grids: Grids, turns: Indices) -> Iterator[tuple[Indices, Indices]]:
+    """Pairs that agree on all of a few cells, for many choices of cells, and each grid's turn.
+
+    A grid's key is the least over its turns, so a turned copy has the same. Sorting brings equal
+    keys together, and comparing only close neighbours bounds the work.
     """
     brighter = np.ascontiguousarray(grids.T > 0)
     for shuffle in range(_SHUFFLES):
         # A hash orders them alike on every machine and with every version of NumPy.
         cells = sorted(range(_CELLS), key=lambda cell: sha256_of_lines([f"{shuffle} {cell}"]))
         for start in range(0, _CELLS, _CELLS_IN_KEY):
-            keys = np.zeros(len(grids), np.uint32)
+            turned_keys = np.zeros((len(turns), len(grids)), np.uint32)
             for cell in cells[start : start + _CELLS_IN_KEY]:
-                keys = keys << 1 | brighter[cell]
-            order = np.argsort(keys, kind="stable")
-            keys = keys[order]
+                turned_keys <<= 1
+                turned_keys |= brighter[turns[:, cell]]
+            turned_keys *= _SCRAMBLE  # or the least would always be the one with the fewest bits
+            order = np.argsort(turned_keys.min(0), kind="stable")
+            keys = turned_keys.min(0)[order]
+            pairs = []
             for step in range(1, _NEIGHBOURS + 1):
                 same = np.flatnonzero(keys[step:] == keys[:-step])
-                yield np.stack([order[same], order[same + step]], axis=1)
+                pairs.append(np.stack([order[same], order[same + step]], axis=1))
+            yield np.concatenate(pairs), turned_keys.argmin(0)

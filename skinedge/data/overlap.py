@@ -2,8 +2,11 @@
 
 from skinedge.console import some_of, warn
 from skinedge.data.dataset import Dataset
-from skinedge.data.duplicates import find_copies, names_in
-from skinedge.run import Run
+from skinedge.data.duplicates import find_copies
+from skinedge.data.groups import names_in
+from skinedge.run import Case, Run
+
+_LONGEST_RUNNING_NUMBER = 4
 
 
 def warn_of_overlap(run: Run, dataset: Dataset) -> None:
@@ -16,13 +19,8 @@ def warn_of_overlap(run: Run, dataset: Dataset) -> None:
             i - len(seen) for each in sets if each[0] < len(seen) for i in each if i >= len(seen)
         }
 
-    # An image without a lesion id is its own group, and 1.jpg here need not be 1.jpg there.
-    lesions = {name for case in seen for name in names_in(case.group) if name != case.image}
-    same_lesion = {
-        index
-        for index, case in enumerate(given)
-        if not lesions.isdisjoint(set(names_in(case.group)) - {case.image})
-    }
+    ids = {name for case in seen for name in _ids(case)}
+    same_lesion = {index for index, case in enumerate(given) if not ids.isdisjoint(_ids(case))}
     exact, near = copied(copies.exact), copied(copies.near)
     kinds = {
         "trained or validated the model": exact,
@@ -35,3 +33,11 @@ def warn_of_overlap(run: Run, dataset: Dataset) -> None:
         if positions:
             names = some_of(given[index].image for index in sorted(positions))
             warn(f"{len(positions):,} of these images {what}, which flatters it: {names}.")
+
+
+def _ids(case: Case) -> set[str]:
+    # An image without a lesion id is its own group, and 1.jpg here need not be 1.jpg there.
+    names = set(names_in(case.group)) - {case.image}
+    # Nor need one patient's lesion 1 be another's.
+    lesion = case.columns.get("lesion", "")
+    return names | {lesion} if len(lesion) > _LONGEST_RUNNING_NUMBER else names

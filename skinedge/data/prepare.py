@@ -1,66 +1,87 @@
 """From a user's folder to a data set: classes chosen, files identified, copies grouped."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from skinedge.classes import (
+    BENIGN,
+    MALIGNANT,
     ClassTable,
+    builtin_classes,
     class_misspelled_as,
     classes_for,
-    isic_classes,
-    known_labels,
+    suggests_cancer,
 )
-from skinedge.console import note
+from skinedge.console import note, some_of
 from skinedge.data.dataset import Dataset
 from skinedge.data.duplicates import Copies, find_copies, with_copies_grouped
 from skinedge.data.fingerprint import fingerprint_of
-from skinedge.data.layouts import Listing, list_cases
+from skinedge.data.labels import class_of, coarse_label, contradict, table_to_complete
+from skinedge.data.listing import Listing, list_cases
 from skinedge.data.options import LabelOptions
 from skinedge.data.problems import Problems
 from skinedge.images import UnreadableImageError
 from skinedge.parallel import mapped
-from skinedge.run import Case
+from skinedge.run import Case, Folders
 from skinedge.storage import sha256_of
 
 _NAMES_IN_A_SET = 10
+_LARGE_SHARE, _FEWEST_IN_A_LARGE_GROUP = 0.1, 6
 
 
-def labelled_dataset(folder: Path, own_classes: ClassTable, options: LabelOptions) -> Dataset:
+def labelled_dataset(data: Folders, own_classes: ClassTable, options: LabelOptions) -> Dataset:
     """A data set to train on, with the classes that its labels use."""
     problems = Problems()
-    listing = list_cases(folder, own_classes or isic_classes(), options, problems)
+    listing = list_cases(data, own_classes or builtin_classes(), options, problems)
     classes = choose_classes(listing, own_classes, problems)
-    return _finished(folder, listing, classes, problems)
+    return _finished(listing, classes, problems)
 
 
-def matched_dataset(folder: Path, classes: ClassTable, options: LabelOptions) -> Dataset:
-    """A data set to judge a model on, with its labels matched to the model's `classes`."""
+def matched_dataset(data: Folders, classes: ClassTable, options: LabelOptions) -> Dataset:
+    """A data set to judge a model on. Its labels are the model's `classes`, or are coarse."""
     problems = Problems()
-    listing = list_cases(folder, classes, options, problems)
-    _note_unknown_labels(listing, classes, problems)
-    return _finished(folder, listing, classes, problems)
+    listing = list_cases(data, classes, options, problems)
+    _note_labels_outside(listing, label_codes(listing, classes, coarse=True), classes, problems)
+    return _finished(listing, classes, problems, coarse=True)
+
+
+def label_codes(listing: Listing, classes: ClassTable, *, coarse: bool = False) -> dict[str, str]:
+    """The code of each label that `classes` can place."""
+    codes = {}
+    for label in {case.label for case in listing.cases}:
+        found = class_of(label, classes)
+        if code := found.code if found else coarse and coarse_label(label):
+            codes[label] = code
+    return codes
 
 
 def choose_classes(listing: Listing, own_classes: ClassTable, problems: Problems) -> ClassTable:
-    classes = classes_for((case.label for case in listing.cases), own_classes)
+    codes = label_codes(listing, own_classes or builtin_classes())
+    classes = classes_for((codes.get(c.label, c.label) for c in listing.cases), own_classes)
     if own_classes:
-        _note_unknown_labels(listing, own_classes, problems)
+        _note_labels_outside(listing, codes, own_classes, problems)
     else:
-        _note_new_labels(listing, problems)
+        _note_new_labels(listing, codes, classes, problems)
     if len(classes) == 1:
         problems.add("one-class", classes[0].code)
+    if classes and not any(entry.malignant for entry in classes):
+        problems.add("no-malignant-class", some_of(entry.code for entry in classes))
+    sizes = Counter(codes.get(case.label) for case in listing.cases)
+    for code, malignant in ((BENIGN, False), (MALIGNANT, True)):
+        if sizes[code] and sum(entry.malignant is malignant for entry in classes) > 1:
+            problems.add("coarse-classes", f"{sizes[code]:,} are only {code}")
     return classes
 
 
 def identified_cases(
-    folder: Path, listing: Listing, classes: ClassTable, problems: Problems
+    listing: Listing, classes: ClassTable, problems: Problems, *, coarse: bool = False
 ) -> list[Case]:
     """The readable cases of `classes`, with their class's code, hash and fingerprint."""
-    positions = known_labels(classes, (case.label for case in listing.cases))
+    codes = label_codes(listing, classes, coarse=coarse)
 
     def identify(case: Case) -> tuple[str, str] | UnreadableImageError:
-        path = folder / case.path
+        path = listing.folders[case.source] / case.path
         try:
             return fingerprint_of(path), sha256_of(path)
         except UnreadableImageError as error:
@@ -70,23 +91,30 @@ def identified_cases(
     identities = mapped(identify, listing.cases, "Checking images")
     for case, identity in zip(listing.cases, identities, strict=True):
         if isinstance(identity, UnreadableImageError):
-            problems.add("unreadable-images", f"{case.path} ({identity.reason})")
-        elif case.label in positions:
-            code = classes[positions[case.label]].code
+            problems.add("unreadable-images", f"{listing.shown(case)} ({identity.reason})")
+        elif code := codes.get(case.label):
             cases.append(replace(case, label=code, fingerprint=identity[0], sha256=identity[1]))
     return cases
 
 
-def checked_copies(cases: Sequence[Case], problems: Problems) -> Copies:
+def grouped_cases(
+    cases: Sequence[Case], classes: ClassTable, problems: Problems
+) -> tuple[list[Case], Copies]:
+    """With the groups of copies joined."""
     copies = find_copies(cases)
     for each in copies.exact + copies.near:
-        if len({cases[index].label for index in each}) > 1:
+        if contradict((cases[index].label for index in each), classes):
             problems.add("copies-labelled-differently", listed(cases, each, "label"))
-        if len({cases[index].split for index in each}) > 1:
+        if len({cases[index].split for index in each} - {None}) > 1:
             problems.add("copies-across-split", listed(cases, each, "split"))
     for each in copies.look_alikes:
         problems.add("look-alikes", listed(cases, each))
-    return copies
+    grouped = with_copies_grouped(cases, copies)
+    for group, size in Counter(case.group for case in grouped).items():
+        if size >= max(_LARGE_SHARE * len(cases), _FEWEST_IN_A_LARGE_GROUP):
+            problems.add("large-groups", f"{group} has {size:,} of {len(cases):,} images")
+    _note_image_types(cases, problems)
+    return grouped, copies
 
 
 def listed(cases: Sequence[Case], positions: Sequence[int], fact: str = "") -> str:
@@ -98,11 +126,13 @@ def listed(cases: Sequence[Case], positions: Sequence[int], fact: str = "") -> s
     return " = ".join(names) + (f" = {rest:,} more" if rest else "")
 
 
-def _finished(folder: Path, listing: Listing, classes: ClassTable, problems: Problems) -> Dataset:
+def _finished(
+    listing: Listing, classes: ClassTable, problems: Problems, *, coarse: bool = False
+) -> Dataset:
     problems.stop_if_any()  # before the slow part
     note(listing.source)
-    cases = identified_cases(folder, listing, classes, problems)
-    grouped = with_copies_grouped(cases, checked_copies(cases, problems))
+    cases = identified_cases(listing, classes, problems, coarse=coarse)
+    grouped, _ = grouped_cases(cases, classes, problems)
     problems.stop_or_warn()
     before, after = ({case.group for case in each} for each in (cases, grouped))
     if before != after:
@@ -110,27 +140,48 @@ def _finished(folder: Path, listing: Listing, classes: ClassTable, problems: Pro
             f"{len(before - after):,} lesions hold copies of one another's images, and count as "
             f"{len(after - before):,}. `skinedge data check` lists the copies."
         )
-    return Dataset(folder, grouped, classes)
+    return Dataset(listing.folders[0], grouped, classes, listing.folders[1:])
 
 
-def _note_unknown_labels(listing: Listing, classes: ClassTable, problems: Problems) -> None:
-    known = known_labels(classes, (case.label for case in listing.cases))
-    codes = ", ".join(entry.code for entry in classes)
-    for case, place in zip(listing.cases, listing.places, strict=True):
-        if case.label not in known:
-            problems.add("unknown-labels", f"{place} ({case.label!r})", codes)
+def _note_labels_outside(
+    listing: Listing, codes: dict[str, str], classes: ClassTable, problems: Problems
+) -> None:
+    names = ", ".join(entry.code for entry in classes)
+    for case, entry in zip(listing.cases, listing.entries, strict=True):
+        if case.label not in codes:
+            problems.add("unknown-labels", f"{entry.place} ({case.label!r})", names)
+    _note_cancers_as_benign(listing, codes, classes, problems)
 
 
-def _note_new_labels(listing: Listing, problems: Problems) -> None:
+def _note_new_labels(
+    listing: Listing, codes: dict[str, str], classes: ClassTable, problems: Problems
+) -> None:
     first_places: dict[str, str] = {}
-    for case, place in zip(listing.cases, listing.places, strict=True):
-        first_places.setdefault(case.label, place)
-    isic = isic_classes()
-    known = known_labels(isic, first_places)
+    for case, entry in zip(listing.cases, listing.entries, strict=True):
+        if case.label not in codes:
+            first_places.setdefault(case.label, entry.place)
+    table = table_to_complete(classes)
     for label, place in first_places.items():
-        if label in known:
-            continue
-        if meant := class_misspelled_as(label, isic):
+        if meant := class_misspelled_as(label, builtin_classes()):
             problems.add("misspelled-labels", f"{place} ({label!r} for {meant.name})")
-        elif known:  # a table of other classes altogether is no slip
-            problems.add("new-classes", f"{place} ({label!r})")
+        elif suggests_cancer(label):
+            problems.add("possible-cancers", f"{place} ({label!r})", table)
+        elif codes:  # a table of other classes altogether is no slip
+            problems.add("new-classes", f"{place} ({label!r})", table)
+    _note_cancers_as_benign(listing, codes, classes, problems)
+
+
+def _note_cancers_as_benign(
+    listing: Listing, codes: dict[str, str], classes: ClassTable, problems: Problems
+) -> None:
+    benign = {BENIGN} | {entry.code for entry in classes if entry.malignant is False}
+    for spelled, label in sorted({(entry.spelled, entry.label or "") for entry in listing.entries}):
+        if codes.get(label) in benign and suggests_cancer(spelled):
+            problems.add("cancers-as-benign", f"{spelled!r} is in {codes[label]}")
+
+
+def _note_image_types(cases: Sequence[Case], problems: Problems) -> None:
+    types = Counter(filter(None, (case.columns.get("image_type") for case in cases)))
+    if len({name.lower().startswith("derm") for name in types}) > 1:
+        for name, count in types.most_common():
+            problems.add("mixed-image-types", f"{count:,} {name}")

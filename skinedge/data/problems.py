@@ -31,7 +31,10 @@ _KINDS: dict[str, tuple[Severity, str]] = {
         "There are images without a label: {items}. Put them in a folder per class, or add a "
         "labels.csv with the columns image and label.",
     ),
-    "empty-labels": ("stops", "Labels are empty: {items}. Fill them in, or remove the rows."),
+    "empty-labels": (
+        "stops",
+        'Labels are empty: {items}. Fill them in, or leave the rows out with --ignore-label "".',
+    ),
     "unclear-marks": (
         "stops",
         "Rows do not mark exactly one class: {items}. Give one class a 1 and the rest a 0.",
@@ -40,11 +43,18 @@ _KINDS: dict[str, tuple[Severity, str]] = {
     "unknown-splits": ("stops", "Splits are unknown: {items}. Use train, val or test."),
     "unknown-labels": (
         "stops",
-        "Labels are not in the class table: {items}. Use the code, name or alias of {detail}.",
+        "Labels are not in the class table: {items}. Use the code, name or alias of {detail}, "
+        "or give --map LABEL=CLASS or --ignore-label LABEL.",
     ),
     "misspelled-labels": (
         "stops",
         "Labels look misspelled: {items}. Correct them, or list your own classes in --config.",
+    ),
+    "possible-cancers": (
+        "stops",
+        "Labels may name a cancer, but are not in the class table: {items}. Give "
+        "--map LABEL=CLASS or --ignore-label LABEL for each, or complete this table and give it "
+        "as the --config file:\n{detail}\n",
     ),
     "unreadable-images": ("stops", "Cannot read the images {items}. Replace or remove them."),
     "one-class": ("stops", "Every image is labelled {items}. Give at least two classes."),
@@ -67,13 +77,45 @@ _KINDS: dict[str, tuple[Severity, str]] = {
         "misleads",
         "Copies of an image have different labels: {items}. Correct or remove them.",
     ),
+    "new-classes": (
+        "misleads",
+        "Labels are not in the class table, so they may be malignant: {items}. Each becomes a "
+        "class that counts towards the flag. Place it with --map LABEL=CLASS (the class may be "
+        "benign), leave it out with --ignore-label LABEL, or complete this table and give it as "
+        "the --config file:\n{detail}\n",
+    ),
+    "cancers-as-benign": (
+        "warns",
+        "Labels of cancers go into a class that is not malignant, so the flag is not meant to "
+        "find them: {items}.",
+    ),
+    "no-malignant-class": (
+        "warns",
+        "No class is known to be malignant ({items}), so the malignant probability will be empty "
+        "and nothing will be flagged. Give --map LABEL=CLASS, or list your classes in --config.",
+    ),
+    "coarse-classes": (
+        "warns",
+        "Images without a diagnosis become a class of their own beside the diagnosed ones: "
+        "{items}. To train on diagnoses alone, leave them out with --ignore-label.",
+    ),
+    "ignored-labels": ("warns", "Leaving out the images of ignored labels: {items}."),
+    "unused-label-options": ("warns", "No image has the label {items}. Check its spelling."),
     "skipped-rows": ("warns", "Leaving out rows that have no image file: {items}."),
     "unlabelled-images": ("warns", "Leaving out images that have no label: {items}."),
     "unused-tables": ("warns", "The folder names are the labels, as no table gave any: {items}."),
-    "new-classes": (
+    "masks": ("warns", "Leaving out masks, which are not images to classify: {items}."),
+    "unread-tables": ("warns", "Any patients or lesions in these tables go unseen: {items}."),
+    "unmatched-tables": ("warns", "Leaving out tables that name none of the images: {items}."),
+    "mixed-image-types": (
         "warns",
-        "Labels that are not ISIC's become classes of their own, neither malignant nor critical: "
-        "{items}. To change that, list your classes in --config.",
+        "Dermoscopic and clinical pictures are mixed: {items}. "
+        "Keep only the kind that the device will see.",
+    ),
+    "large-groups": (
+        "warns",
+        "One group holds a large share of the images, and so of its side of the split: {items}. "
+        "If its id is a placeholder, empty those cells, or give another --group-column.",
     ),
     "look-alikes": (
         "warns",

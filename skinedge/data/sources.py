@@ -1,108 +1,233 @@
-"""Finding the table that labels a folder, and those that say which lesion an image shows."""
+"""Finding the tables that label a folder, and those that say more about its images."""
 
+import posixpath
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from skinedge.classes import ClassTable
 from skinedge.console import some_of
-from skinedge.data.columns import Columns, read_columns, read_group_columns
+from skinedge.data.columns import Columns
+from skinedge.data.files import DataFiles
+from skinedge.data.folders import FolderNames
+from skinedge.data.layouts import conventions, split_in
 from skinedge.data.options import LabelOptions
-from skinedge.data.table import SPREADSHEET_SUFFIXES
+from skinedge.data.problems import Problems
+from skinedge.data.table import WORKBOOK_SUFFIXES, NotATableError, Table, open_tables
 from skinedge.errors import InputError
+from skinedge.run import Split
 
-_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt"}) | SPREADSHEET_SUFFIXES
-_PREFERRED_NAMES = ("labels.csv", "labels.tsv", "isic_2019_training_groundtruth.csv")
+COLUMN_OPTIONS = ("image_column", "label_column", "group_column")
+
+_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".numbers"}) | WORKBOOK_SUFFIXES
+# Far more often than not, these are a licence, a note or one image's annotation.
+_MAYBE_TABLE_SUFFIXES = frozenset({".txt", ""})
+_MOST_MAYBE_TABLES_IN_A_FOLDER = 20
+_UNREAD_SUFFIXES = frozenset({".json", ".jsonl", ".xml", ".parquet", ".pkl", ".mat", ".sav"})
 
 
 @dataclass(frozen=True)
 class Sources:
-    labels: Columns | None  # without it, the folder names are the labels
-    metadata: Sequence[Columns]  # other tables, for the lesions and patients
-    rejected: dict[Path, InputError]  # why no table gave the labels
+    labels: Sequence[Columns]  # without any, the folder names are the labels
+    others: Sequence[Columns]  # for lesions, patients, the split and the other columns
+    options: LabelOptions  # those that apply to this folder
 
     @property
     def description(self) -> str:
-        parts = ["Labels: the folder names"]
-        if (labels := self.labels) is not None:
-            header = labels.table.header
-            column = "a column per class" if labels.label is None else header[labels.label]
-            parts = [f"Labels: {column} in {labels.table.path.name}"]
-        groups = [
-            f"{each.table.header[column]} in {each.table.path.name}"
-            for each in filter(None, (labels, *self.metadata))
-            for column in (each.patient, each.lesion)
-            if column is not None
-        ]
-        return ". ".join([*parts, f"Groups: {', then '.join(groups) or 'none given'}."])
-
-
-def find_sources(folder: Path, options: LabelOptions, classes: ClassTable) -> Sources:
-    named = _named_table(folder, options)
-    tables: dict[Path, Columns] = {}
-    rejected: dict[Path, InputError] = {}
-    for path in [named] if named else _table_files(folder):
-        try:
-            tables[path] = read_columns(path, options, classes)
-        except InputError as error:
-            if named:
-                raise
-            if path.suffix.lower() != ".txt":  # a licence or a note, far more often than not
-                rejected[path] = error
-    if len(tables) > 1:
-        raise InputError(
-            f"{folder} has several label tables: {some_of(path.name for path in tables)}. "
-            "Choose one with --labels."
+        labels = some_of(each.describe_labels() for each in self.labels)
+        groups = (
+            f"{each.table.header[column]} in {each.table.name}"
+            for each in (*self.labels, *self.others)
+            for column in dict.fromkeys(reversed(each.identities.values()))
         )
-    labels = next(iter(tables.values()), None)
-    if labels is None and options.label_column:
-        raise next(iter(rejected.values()), _no_table_for("--label-column", folder))
-
-    metadata = list(_metadata(folder, labels, options))
-    if options.group_column and not metadata and (labels is None or labels.patient is None):
-        if labels is None:
-            raise _no_table_for("--group-column", folder)
-        raise labels.lack("group", options.group_column)
-    return Sources(labels, metadata, {} if labels else rejected)
+        return f"Labels: {labels or 'the folder names'}. Groups: {some_of(groups) or 'none given'}."
 
 
-def _named_table(folder: Path, options: LabelOptions) -> Path | None:
-    if options.table is not None:
-        inside = folder / options.table
-        return inside if inside.is_file() and not options.table.exists() else options.table
-    by_name = {path.name.lower(): path for path in _table_files(folder)}
-    return next((by_name[name] for name in _PREFERRED_NAMES if name in by_name), None)
+def find_sources(
+    files: DataFiles, options: LabelOptions, classes: ClassTable, problems: Problems
+) -> Sources:
+    named = _named_table(files, options)
+    tables, unreadable = _open_all(files, named, options)
+    if files.prefix:  # of several folders, an option is for those that have what it names
+        titles = {key: getattr(options, key) or "" for key in COLUMN_OPTIONS}
+        absent = [k for k in titles if all(t.column([titles[k]]) is None for t in tables)]
+        options = options.model_copy(update={"table": named, **dict.fromkeys(absent)})
+    found = [Columns(table, files, options, classes) for table in tables]
+    found = [each for each in found if each.table.path == named or not each.holds_answers]
+
+    chosen = [each for each in found if each.table.path == named] or _preferred(found, files)
+    for path, error in unreadable.items():
+        # It may hold the labels, or lesions that would leak without it.
+        if not chosen or "metadata" in path.name.lower():
+            raise InputError(f"{error} If it is not needed, move it out of {files.folder}.")
+        problems.add("unread-tables", str(error).rstrip("."))
+    labels = _label_tables(chosen, found, files, problems)
+    if not labels:
+        _require_class_folders(found, files, options, classes, problems)
+    others = [c for c in found if c not in labels and (c.image is not None or c.identities)]
+    if options.group_column and not any("patient" in c.identities for c in (*labels, *others)):
+        if not labels:
+            raise _no_table_for("--group-column", files)
+        raise labels[0].lack("group", options.group_column)
+    return Sources(labels, others, options)
 
 
-def _table_files(folder: Path) -> list[Path]:
-    # Office and LibreOffice keep a lock file beside a table that is open.
-    return sorted(
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in _TABLE_SUFFIXES and not path.name.startswith((".", "~$"))
-    )
+def split_of(table: Table, files: DataFiles) -> Split | None:
+    """The split that a table's sheet, name or folder gives to all its rows."""
+    names = table.sheet, table.path.name, *reversed(files.folder_of(table.path).split("/"))
+    return next(filter(None, map(split_in, names)), None)
 
 
-def _metadata(folder: Path, labels: Columns | None, options: LabelOptions) -> Iterator[Columns]:
-    if labels and labels.patient is not None:
-        return
-    own = labels.table.path.resolve() if labels else None
-    places = {folder.resolve(), own.parent if own else folder.resolve()}
-    for path in sorted(path for place in places for path in _table_files(place)):
-        if path.resolve() == own:
+def _named_table(files: DataFiles, options: LabelOptions) -> Path | None:
+    if options.table is None:
+        return None
+    inside = files.folder / options.table
+    path = inside if inside.is_file() and not options.table.exists() else options.table
+    is_inside = path.resolve().is_relative_to(files.folder.resolve())
+    return path if is_inside or not files.prefix else None
+
+
+def _open_all(
+    files: DataFiles, named: Path | None, options: LabelOptions
+) -> tuple[list[Table], dict[Path, InputError]]:
+    asked = filter(None, (getattr(options, key) for key in COLUMN_OPTIONS))
+    expected = {*conventions().known_titles, *asked}
+    tables, unreadable = [], {}
+    for path in _table_files(files, named):
+        name = files.prefix + posixpath.join(files.folder_of(path), path.name)
+        try:
+            tables += open_tables(path, name, expected, files.is_named_by)
+        except InputError as error:
+            if path == named or (not named and name.lower() in conventions().preferred_tables):
+                raise
+            if path.suffix.lower() in _TABLE_SUFFIXES and not isinstance(error, NotATableError):
+                unreadable[path] = error
+    return tables, unreadable
+
+
+def _table_files(files: DataFiles, named: Path | None) -> Iterator[Path]:
+    paths = [files.folder / path for path in files.others]
+    if named:
+        yield named
+        paths += sorted(path for path in named.parent.glob("[!.]*") if path.is_file())
+    maybe = Counter(path.parent for path in paths if path.suffix.lower() in _MAYBE_TABLE_SUFFIXES)
+    seen = {named.resolve()} if named else set()
+    for path in paths:
+        suffix, few = path.suffix.lower(), maybe[path.parent] <= _MOST_MAYBE_TABLES_IN_A_FOLDER
+        wanted = suffix in _TABLE_SUFFIXES or (suffix in _MAYBE_TABLE_SUFFIXES and few)
+        # Office keeps a lock file beside a table that is open.
+        if wanted and not path.name.startswith("~$") and path.resolve() not in seen:
+            seen.add(path.resolve())
+            yield path
+
+
+def _preferred(found: Sequence[Columns], files: DataFiles) -> list[Columns]:
+    """The table with a usual name at the top, or else those in the folders below."""
+    names = conventions().preferred_tables
+    by_folder: dict[str, Columns] = {}
+    for name in names:
+        for each in found:
+            if each.table.path.name.lower() == name:
+                by_folder.setdefault(files.folder_of(each.table.path), each)
+    if "" in by_folder:
+        return [by_folder[""]]
+    rivals = (files.folder_of(each.table.path) for each in found if each.has_labels)
+    return list(by_folder.values()) if by_folder.keys() >= set(rivals) else []
+
+
+def _label_tables(
+    chosen: Sequence[Columns], found: Sequence[Columns], files: DataFiles, problems: Problems
+) -> list[Columns]:
+    labelled = [each for each in chosen or found if each.has_labels]
+    by_image = [each for each in labelled if each.image is not None]
+    tables = by_image or [each for each in labelled if each.identities] or list(chosen)
+    if len(tables) > 1:
+        images = {each: _images_named(each, files) for each in tables}
+        for each in tables[:]:  # such as another program's results, in a folder of their own
+            below = files.folder_of(each.table.path) and not split_of(each.table, files)
+            if below and not images[each] and any(images.values()):
+                problems.add("unmatched-tables", each.table.name)
+                tables.remove(each)
+        if not _are_parts_of_one(tables, images, files):
+            choices = (each.describe_labels(with_values=True) for each in tables)
+            one_file = len({each.table.path for each in tables}) == 1
+            raise InputError(
+                f"{files.folder} has several label tables: {some_of(choices, limit=20)}. "
+                + ("Keep one of the sheets." if one_file else "Choose one with --labels.")
+            )
+    for each in tables:
+        each.require_clear_labels()
+    return tables
+
+
+def _are_parts_of_one(
+    tables: Sequence[Columns], images: dict[Columns, set[str]], files: DataFiles
+) -> bool:
+    """A table for each split, or for each folder's own images."""
+    splits = {split_of(each.table, files) for each in tables}
+    if None not in splits and len(splits) == len(tables):
+        return True
+    folders = {files.folder_of(each.table.path) for each in tables}
+    named = Counter(path for each in tables for path in images[each])
+    return len(folders) == len(tables) and max(named.values(), default=1) == 1
+
+
+def _images_named(columns: Columns, files: DataFiles) -> set[str]:
+    if columns.image is None:
+        return set()
+    near = files.folder_of(columns.table.path)
+    return {
+        p for _, cells in columns.table.rows() for p in files.called(cells[columns.image], near)
+    }
+
+
+def _require_class_folders(
+    found: Sequence[Columns],
+    files: DataFiles,
+    options: LabelOptions,
+    classes: ClassTable,
+    problems: Problems,
+) -> None:
+    """Folder names are the labels only when no table could hold them."""
+    folders = FolderNames(files.pictures, classes)
+    reasons = []
+    for each in found:
+        about_the_images = each.image is not None or each.identities
+        if not about_the_images and each.table.path.suffix.lower() in _MAYBE_TABLE_SUFFIXES:
             continue
         try:
-            columns = read_group_columns(path, options)
-            if columns.image is None and options.image_column:  # that was for the label table
-                columns = read_group_columns(path, LabelOptions(group_column=options.group_column))
-        except InputError:
-            if path.name.lower().endswith("metadata.csv"):  # losing its lesions would leak them
-                raise
-            continue
-        adds_lesions = columns.lesion is not None and (labels is None or labels.lesion is None)
-        if columns.image is not None and (adds_lesions or columns.patient is not None):
-            yield columns
+            each.require_clear_labels()
+        except InputError as error:
+            could_hold_labels = bool(each.unexplained)
+            if folders.are_known_classes:
+                could_hold_labels = any(map(each.names_classes, each.unexplained))
+                could_hold_labels &= bool(about_the_images)
+            if could_hold_labels or options.label_column or not folders.could_be_classes:
+                reasons.append(str(error))
+            elif each.unexplained and not each.identities:
+                problems.add("unused-tables", str(error).rstrip("."))
+    if options.label_column and not reasons:
+        raise _no_table_for("--label-column", files)
+    unread = [path for path in files.others if Path(path).suffix.lower() in _UNREAD_SUFFIXES]
+    if unread and not folders.could_be_classes:
+        reasons.append(
+            f"skinedge does not read labels from files such as {some_of(unread, limit=2)}. "
+            "Convert them to a labels.csv with the columns image and label."
+        )
+    names = some_of(folders.labels)
+    if names and not folders.could_be_classes:
+        reasons.append(
+            f"The folders in {files.folder} ({names}) look like parts of a download, not classes, "
+            "and no table gives labels. Add a labels.csv with the columns image and label."
+        )
+    elif names and reasons:
+        reasons.append(f"If the folders ({names}) are the classes, move the table away.")
+    if reasons:
+        raise InputError("\n".join(reasons))
 
 
-def _no_table_for(option: str, folder: Path) -> InputError:
-    return InputError(f"{folder} has no table with the column of {option}. Give one with --labels.")
+def _no_table_for(option: str, files: DataFiles) -> InputError:
+    return InputError(
+        f"{files.folder} has no table with the column of {option}. Give one with --labels."
+    )

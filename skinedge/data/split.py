@@ -22,6 +22,15 @@ def split_cases(cases: Sequence[Case], settings: SplitSettings) -> list[Case]:
 
 
 def draw_split(cases: Sequence[Case], settings: SplitSettings) -> list[Case]:
+    """Cases that have no split beside others that do, as of a second folder, are drawn apart."""
+    side_of = {case.group: case.split for case in cases if case.split}
+    own = [replace(c, split=c.split or side_of[c.group]) for c in cases if c.group in side_of]
+    free = [case for case in cases if case.group not in side_of]
+    drawn = iter(_completed(free, settings)), iter(_completed(own, settings))
+    return [next(drawn[case.group in side_of]) for case in cases]
+
+
+def _completed(cases: Sequence[Case], settings: SplitSettings) -> list[Case]:
     assigned = [replace(case, split=case.split or "train") for case in cases]
     shares: dict[Split, float] = {"test": settings.test, "val": settings.validation}
     for split, share in shares.items():

@@ -1,0 +1,120 @@
+"""Listing the labelled images of one or more data folders, each read by its own layout."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from pathlib import Path
+from typing import NamedTuple
+
+from skinedge.classes import ClassTable
+from skinedge.data.entries import Entry, read_entries
+from skinedge.data.files import DataFiles, stem_of
+from skinedge.data.groups import group_names, identities_in
+from skinedge.data.labels import Labeller
+from skinedge.data.options import LabelOptions
+from skinedge.data.problems import Problems
+from skinedge.data.sources import COLUMN_OPTIONS, Sources, find_sources
+from skinedge.errors import InputError
+from skinedge.run import Case, Folders, as_folders
+
+
+@dataclass(frozen=True)
+class Listing:
+    folders: Sequence[Path]
+    cases: Sequence[Case] = ()  # in path order, with labels not yet matched to classes
+    entries: Sequence[Entry] = ()  # where each case's label came from
+    source: str = ""  # which tables and columns were read
+
+    def shown(self, case: Case) -> str:
+        return _prefix(self.folders, case.source) + case.path
+
+
+class _Found(NamedTuple):
+    source: int
+    path: str
+    entry: Entry
+
+
+def list_cases(
+    data: Folders, classes: ClassTable, options: LabelOptions, problems: Problems
+) -> Listing:
+    """`classes` help to recognise columns and repeated rows. Other labels are listed too."""
+    folders = as_folders(data)
+    _require_apart(folders)
+    labeller = Labeller(classes, options)
+    found: list[_Found] = []
+    sources = []
+    for number, folder in enumerate(folders):
+        files = DataFiles(folder, _prefix(folders, number))
+        sources.append(find_sources(files, options, classes, problems))
+        entries = read_entries(files, sources[-1], labeller, problems)
+        found += (_Found(number, *each) for each in _accounted_for(entries, files, problems))
+    _require_options_used(options, sources)
+    labeller.account(Counter(each.entry.spelled for each in found if each.entry.ignored), problems)
+    if found and all(each.entry.ignored for each in found):
+        raise InputError("Every image has a label that is ignored. Ignore fewer labels.")
+
+    found = [each for each in found if each.entry.label]
+    _merge_hospitals([each.entry for each in found])
+    images = _image_names(found, folders)
+    groups = group_names(images, [[*f.entry.identities, *identities_in(f.path)] for f in found])
+    cases = [
+        Case(image, entry.label or "", group, path, entry.split, source=n, columns=entry.columns)
+        for (n, path, entry), image, group in zip(found, images, groups, strict=True)
+    ]
+    source = "\n".join(each.description for each in sources)
+    return Listing(folders, cases, [each.entry for each in found], source)
+
+
+def _prefix(folders: Sequence[Path], number: int) -> str:
+    """What tells a folder's files from the others' in names and messages."""
+    if len(folders) == 1:
+        return ""
+    names = [folder.resolve().name for folder in folders]
+    return f"{names[number]}{f'-{number + 1}' * (names.count(names[number]) > 1)}/"
+
+
+def _require_apart(folders: Sequence[Path]) -> None:
+    for inner, outer in permutations(folders, 2):
+        if inner.resolve().is_relative_to(outer.resolve()):
+            raise InputError(f"{inner} is {outer} or lies in it. Give each image only once.")
+
+
+def _require_options_used(options: LabelOptions, sources: Sequence[Sources]) -> None:
+    for key in ("table", *COLUMN_OPTIONS):
+        if (value := getattr(options, key)) and not any(getattr(s.options, key) for s in sources):
+            what = "table" if key == "table" else "table with a column called"
+            raise InputError(f"None of the data folders holds a {what} {value}. Check the name.")
+
+
+def _accounted_for(
+    entries: dict[str, Entry], files: DataFiles, problems: Problems
+) -> Iterator[tuple[str, Entry]]:
+    for path, entry in entries.items():
+        if not entry.place:
+            if path not in files.twins:
+                kind = "masks" if path in files.masks else "unlabelled-images"
+                problems.add(kind, files.prefix + path)
+        elif path != path.encode(errors="replace").decode():
+            problems.add("undecodable-names", files.prefix + path)
+        else:
+            yield path, entry
+
+
+def _image_names(found: Sequence[_Found], folders: Sequence[Path]) -> list[str]:
+    """Each file's stem, or its path where that is not unique."""
+    prefixes = [_prefix(folders, number) for number in range(len(folders))]
+    paths = [prefixes[each.source] + each.path for each in found]
+    stems = list(map(stem_of, paths))
+    uses = Counter(stems + paths)
+    return [stem if uses[stem] == 1 else path for stem, path in zip(stems, paths, strict=True)]
+
+
+def _merge_hospitals(entries: Sequence[Entry]) -> None:
+    """ISIC credits one hospital both with and without its department."""
+    names = {entry.columns.get("hospital") for entry in entries}
+    for entry in entries:
+        shorter = entry.columns.get("hospital", "").partition(", ")[2]
+        if shorter in names:
+            entry.columns["hospital"] = shorter
