@@ -148,6 +148,15 @@ class Bundle:
         folders = filter(Run.exists, self.folder.resolve().parents[:2])
         return next(map(Run, folders), None)
 
+    def set_flag(self, flag: FlagRule | None) -> None:
+        """Rewrite the manifest on disk, in the current format. The model stays as it is."""
+        changes = {
+            "format_version": Manifest.model_fields["format_version"].default,
+            "classes_sha256": classes_sha256(self.model_hashes, self.manifest.classes),
+            "flag": flag,
+        }
+        write_record(self.folder / MANIFEST, self.manifest.model_copy(update=changes))
+
     def is_of(self, run: Run) -> bool:
         """Whether it was made from the checkpoint that `run` has now."""
         if (run.reference / MANIFEST).is_file():

@@ -80,6 +80,7 @@ class RunInfo(Record):
     synthetic: bool
     classes: ClassTable
     settings: Settings
+    flag_sensitivity: float | None = None  # once export was asked for one
 
 
 class Run:

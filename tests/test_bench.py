@@ -111,7 +111,7 @@ def test_other_devices_verdict_is_kept_until_the_model_or_the_data_changes(
 def test_bundle_of_another_checkpoint_is_refused(cli, run):
     path = run / "export/onnx-fp16/manifest.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"checkpoint_sha256": "0" * 64}))
-    result = cli("bench", run)
+    result = cli("bench", run, "--target", "onnx-fp16")
     assert (result.code, "another checkpoint" in result.err) == (2, True)
 
 

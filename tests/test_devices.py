@@ -57,7 +57,7 @@ def test_imported_verdict_is_kept_and_shown_by_later_benches(cli, run, measured)
         ({"data_sha256": "0" * 64}, 2, "other data"),
         ({"verdict": "NOT RUN"}, 2, "No bundle ran"),
         ({"verdict": "maybe"}, 2, "not valid"),
-        ({"verdict": "FAIL"}, 1, "Kept the verdict"),
+        ({"verdict": "FAIL"}, 0, "Kept the verdict"),  # only the raw outputs count
     ],
 )
 def test_import_checks_what_it_is_given(cli, run, measured, change, code, words):
@@ -67,7 +67,7 @@ def test_import_checks_what_it_is_given(cli, run, measured, change, code, words)
     Path("changed.json").write_text(json.dumps(found))
     result = cli("bench", run, "--import", "changed.json")
     assert (result.code, words in result.err) == (code, True)
-    assert (run / "verdicts").exists() == (code == 1)
+    assert (run / "verdicts").exists() == (code == 0)
 
 
 @needs_no_gpu

@@ -15,7 +15,7 @@ from skinedge.classes import isic_classes
 from skinedge.flag import choose_flag
 from skinedge.images import read_image
 from skinedge.metrics.calibration import fit_temperature, reliability, tempered
-from skinedge.metrics.parity import compare, overall_verdict
+from skinedge.metrics.parity import class_rules, compare, flag_rules, overall_verdict
 from skinedge.model.checkpoints import best_network
 from skinedge.model.hardware import CPU
 from skinedge.predictions import stored_predictions
@@ -71,7 +71,8 @@ def test_changed_flags_fail_a_bundle_whose_top_classes_are_unchanged(changed, fi
     before = MALIGNANT.astype(int)
     after = before ^ (changed & (np.arange(4000) % 10 == 0))
     groups, settings = np.arange(4000), ParitySettings()
-    found = compare(LABELS, LABELS, LABELS, groups, CLASSES, settings, (before, after))
+    rules = class_rules(LABELS, LABELS, LABELS, groups, CLASSES, settings)
+    found = compare(rules | flag_rules(before, after, before, groups, settings))
     assert overall_verdict(found) == "FAIL"
     assert [each.name for each in found if each.verdict != "PASS"] == [figure]
 

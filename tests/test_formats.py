@@ -47,6 +47,23 @@ def test_verdicts_and_scores_are_still_read(cli, stored):
     assert "INCONCLUSIVE" in page
 
 
+@pytest.mark.parametrize(
+    ("file", "bundle"), [("jetson.json", "tensorrt-int8"), ("phone.json", "android-int8")]
+)
+def test_what_devices_sent_back_still_imports(cli, stored, file, bundle):
+    assert cli("bench", stored, "--import", stored.parent / file).code == 3
+    (kept,) = (stored / "verdicts").glob(f"{bundle}@*.json")
+    assert json.loads(kept.read_text())["parity"]["agreement"] == 1
+
+
+def test_reordered_classes_are_refused_in_their_run(stored):
+    path = stored / "export/onnx-int8/manifest.json"
+    manifest = json.loads(path.read_text())
+    path.write_text(json.dumps(manifest | {"classes": manifest["classes"][::-1]}))
+    with pytest.raises(skinedge.InputError, match="not those of its model"):
+        skinedge.load(path.parent)
+
+
 def test_run_can_be_exported_again_and_trained_further(cli, stored):
     assert cli("export", stored, "--target", "onnx", "--precision", "int8").code == 0
     result = cli("train", stored / "images", "--out", stored, "--resume", "--epochs", 4)

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from skinedge.bench.verdicts import exit_code
 from skinedge.classes import isic_classes
 from skinedge.metrics.figures import Figures
-from skinedge.metrics.parity import compare, holm, overall_verdict
+from skinedge.metrics.parity import class_rules, compare, holm, overall_verdict
 from skinedge.settings import ParitySettings
 
 CLASSES = isic_classes()[:8]
@@ -29,7 +29,9 @@ def wrong(labels, where):
 
 
 def judge(reference, candidate, labels, groups, **settings):
-    found = compare(reference, candidate, labels, groups, CLASSES, ParitySettings(**settings))
+    found = compare(
+        class_rules(reference, candidate, labels, groups, CLASSES, ParitySettings(**settings))
+    )
     return overall_verdict(found), {each.name: each for each in found}
 
 

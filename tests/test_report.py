@@ -18,10 +18,10 @@ from sklearn import metrics
 
 import skinedge
 from skinedge.bench.device import Device
-from skinedge.bench.judge import Judge
+from skinedge.bench.judge import Candidate, Judge
+from skinedge.bench.store import keep_verdict
 from skinedge.bench.testset import recorded_test_split
-from skinedge.bench.timing import Measurement, Timings
-from skinedge.bench.verdicts import keep_verdict
+from skinedge.bench.timing import Measurement, Timings, as_rows
 from skinedge.bundle import Bundle, reference_bundle
 from skinedge.predictions import recorded_split, store_predictions, stored_predictions
 from skinedge.report import rendering
@@ -112,7 +112,7 @@ def rewrite(run, change_case, **info):
     return run
 
 
-def judge(run, probabilities, device, margins=None):
+def judge(run, probabilities, device):
     """Keep the verdict that an export of the FP32 model would get for these answers."""
     folder = run.bundles / "onnx-fp32"
     if not folder.is_dir():
@@ -122,9 +122,10 @@ def judge(run, probabilities, device, margins=None):
         threads=1, load_ms=1, model_ms=[2], file_to_answer_ms=[3], peak_memory_mb=None
     )
     runtime = open_runner(bundle, threads=1).info
-    verdict = Judge(run, recorded_test_split(run), margins or run.settings.parity).verdict(
-        bundle,
-        Measurement(runtime=runtime, timings=timings, probabilities=probabilities.tolist()),
+    outputs = as_rows(stored_predictions(run) | {"probabilities": probabilities})
+    verdict = Judge.of_run(run, recorded_test_split(run)).verdict(
+        Candidate.of(bundle),
+        Measurement(runtime=runtime, timings=timings, outputs=outputs),
         Device.here().model_copy(update={"board": device}),
     )
     keep_verdict(run, verdict)
@@ -222,8 +223,10 @@ def test_each_device_has_its_verdict_and_a_lost_melanoma_comes_first(tiny, blank
     mole = [case.label for case in test.cases].index("NV")
     wrong, two_wrong = np.roll(right, 1, axis=1), right.copy()
     two_wrong[[melanoma, mole]] = wrong[[melanoma, mole]]
-    lenient = ParitySettings(**dict.fromkeys(ParitySettings.model_fields.keys() - {"critical"}, 99))
-    given = [judge(tiny, right, "A", lenient), judge(tiny, two_wrong, "B"), judge(tiny, wrong, "C")]
+    # Wide enough for a dozen images to pass, but only if no prediction differs.
+    lenient = dict.fromkeys(ParitySettings.model_fields.keys() - {"critical"}, 60)
+    tiny.update(settings=tiny.settings.changed({"parity": lenient}))
+    given = [judge(tiny, right, "A"), judge(tiny, two_wrong, "B"), judge(tiny, wrong, "C")]
     assert [each.verdict for each in given] == ["PASS", "INCONCLUSIVE", "FAIL"]
 
     page = report_of(tiny.folder, images=False)

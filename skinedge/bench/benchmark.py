@@ -1,24 +1,23 @@
 """The bench command."""
 
+import shlex
+
 from skinedge.bench.device import Device
-from skinedge.bench.judge import Judge
-from skinedge.bench.probe import measure
-from skinedge.bench.selection import run_bundles
+from skinedge.bench.judge import Candidate, Judge
+from skinedge.bench.probe import BundleSubject, measure
+from skinedge.bench.selection import run_bundles, usable
+from skinedge.bench.store import current_verdicts, keep_verdict
 from skinedge.bench.testset import judging_set
-from skinedge.bench.timing import Measurement
-from skinedge.bench.verdicts import (
-    Benchmark,
-    exit_code,
-    keep_verdict,
-    valid_verdicts,
-)
+from skinedge.bench.timing import Measurement, as_rows
+from skinedge.bench.verdicts import Benchmark, BundleVerdict, Simulation, exit_code
 from skinedge.bundle import Bundle
-from skinedge.console import note
-from skinedge.data.dataset import Dataset
+from skinedge.console import warn
 from skinedge.data.options import LabelOptions
-from skinedge.errors import UnavailableError, WorkError
+from skinedge.errors import InputError, SkinedgeError, UnavailableError
+from skinedge.images import UnreadableImageError
 from skinedge.run import Run
-from skinedge.runtimes.classifier import require_threads
+from skinedge.runtimes.classifier import predict_files, require_threads
+from skinedge.runtimes.runner import open_simulation
 from skinedge.settings import ParitySettings
 from skinedge.storage import StrPath, overlaid, packaged_toml, read_toml, validated
 
@@ -34,31 +33,46 @@ def benchmark(
 ) -> Benchmark:
     """Time each of a run's bundles on this machine, and judge its parity with FP32.
 
-    `target` is a target or one bundle's name. `margins` is a TOML file, or "strict".
+    `target` is a target or one bundle's name. `margins` is a TOML file, or "strict". Verdicts
+    under margins other than the run's own are kept apart, and never replace the run's.
     """
     require_threads(threads)
     opened = Run.find(run)
     settings = _parity_settings(opened, margins)
-    bundles = run_bundles(opened, target)
+    own_margins = settings == opened.settings.parity
+    found = run_bundles(opened, target)
     judged = judging_set(opened, opened.info.classes, data, labels)
-    judge, device = Judge(opened, judged, settings), Device.here()
-    verdicts, crashed = [], False
-    for bundle in bundles:
-        try:
-            verdict = judge.verdict(bundle, _measure(bundle, judged.dataset, threads), device)
-            keep_verdict(opened, verdict)
-        except (UnavailableError, WorkError) as error:  # the other bundles still get a verdict
-            crashed |= isinstance(error, WorkError)
-            verdict = judge.not_run(bundle, str(error), device)
+    judge, device = Judge.of_run(opened, judged, settings), Device.here()
+    here = [BundleSubject(each) for each in usable(found) if not each.target.judged_only_by]
+    measured = measure(here, judged.dataset.paths, threads)
+
+    verdicts = []
+    for name, bundle in found.items():
+        if isinstance(bundle, InputError):
+            warn(str(bundle))
+            verdict = judge.not_run(Candidate(name), str(bundle), device)
+        else:
+            verdict = _verdict(opened, judge, bundle, measured.get(name), device)
+        if verdict.parity or verdict.broke_down:  # a crash is one under any margins
+            keep_verdict(opened, verdict, own_margins=own_margins or verdict.broke_down)
         verdicts.append(verdict)
-    by_name = target not in (None, "all")
-    kept = valid_verdicts(opened, bundles, judged.info.sha256)
+
+    kept = current_verdicts(opened, usable(found))
+    others = [each for each in kept if each not in verdicts]
     return Benchmark(
-        exit_code=exit_code([v.verdict for v in verdicts], asked_by_name=by_name, crashed=crashed),
+        exit_code=exit_code(
+            [each.verdict for each in verdicts],
+            asked_by_name=target not in (None, "all"),
+            crashed=any(each.broke_down for each in verdicts),
+            refused=len(usable(found)) < len(found),
+        ),
         device=device,
         data=judged.info,
         bundles=verdicts,
-        other_devices=[each for each in kept if each not in verdicts],
+        other_devices=[each for each in others if each.data_sha256 == judged.info.sha256],
+        other_data=[each for each in others if each.data_sha256 != judged.info.sha256],
+        own_margins=own_margins,
+        measurements={name: m for name, m in measured.items() if isinstance(m, Measurement)},
     )
 
 
@@ -70,11 +84,38 @@ def _parity_settings(run: Run, margins: StrPath | None) -> ParitySettings:
     return settings
 
 
-def _measure(bundle: Bundle, dataset: Dataset, threads: int) -> Measurement:
-    note(f"Measuring {bundle.name}")
-    if bundle.manifest.target == "android":
-        raise UnavailableError("Only the app on a phone can give this verdict.")
-    if bundle.manifest.target == "tensorrt":
-        # Build the engine first, or that would count as load time and memory.
-        measure(bundle, dataset.paths[:1], threads)
-    return measure(bundle, dataset.paths, threads)
+def _verdict(
+    run: Run,
+    judge: Judge,
+    bundle: Bundle,
+    measured: Measurement | SkinedgeError | None,
+    device: Device,
+) -> BundleVerdict:
+    candidate, target = Candidate.of(bundle), bundle.target
+    if isinstance(measured, Measurement):
+        return judge.verdict(candidate, measured, device)
+    if measured and not isinstance(measured, UnavailableError):
+        return judge.not_run(candidate, str(measured), device, broke_down=True)
+    return judge.not_run(
+        candidate,
+        str(measured or f"Only {target.judged_only_by} can give this verdict."),
+        device,
+        command=f"skinedge bench {shlex.quote(str(run.folder))} {target.device_options}",
+        simulation=_simulation(judge, bundle, device) if target.simulator else None,
+    )
+
+
+def _simulation(judge: Judge, bundle: Bundle, device: Device) -> Simulation | None:
+    try:
+        runner = open_simulation(bundle)
+        outputs = predict_files(bundle, judge.judged.dataset.paths, runner)
+    except UnreadableImageError:
+        raise
+    except InputError as error:
+        warn(f"{bundle.name} could not be simulated. {error}")
+        return None
+    found = judge.verdict(Candidate.of(bundle), Measurement(outputs=as_rows(outputs)), device)
+    if found.parity is None:
+        warn(f"In simulation, {found.reason}")
+        return None
+    return Simulation(runtime=runner.info, would_be=found.parity.verdict, parity=found.parity)

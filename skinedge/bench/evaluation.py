@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from skinedge.bench.testset import DataInfo, JudgingSet, judging_set, recorded_test_split
-from skinedge.bundle import NOTICE, Bundle, open_model, reference_bundle
+from skinedge.bundle import NOTICE, Bundle, open_model
 from skinedge.console import warn
 from skinedge.data.options import LabelOptions
 from skinedge.metrics.calibration import Reliability, reliability
@@ -67,9 +67,9 @@ def evaluate(
     return _scored(bundle, judged, predict_files(bundle, judged.dataset.paths))
 
 
-def stored_evaluation(run: Run) -> Evaluation:
+def stored_evaluation(run: Run, reference: Bundle) -> Evaluation:
     """The FP32 model's scores on the test split, without needing its images."""
-    return _scored(reference_bundle(run), recorded_test_split(run), stored_predictions(run))
+    return _scored(reference, recorded_test_split(run), stored_predictions(run))
 
 
 def _scored(bundle: Bundle, judged: JudgingSet, outputs: Outputs) -> Evaluation:
@@ -92,7 +92,8 @@ def _scored(bundle: Bundle, judged: JudgingSet, outputs: Outputs) -> Evaluation:
     ]
     flag = None
     if rule := bundle.manifest.flag:
-        flagged, of_flag = rule.flags(probabilities, classes), FlagFigures(labels, groups, classes)
+        flagged = rule.flags(probabilities, classes)
+        of_flag = FlagFigures(judged.dataset.malignancy, groups)
         flag = FlagScores(
             threshold=rule.threshold,
             sensitivity=of_flag.sensitivity.estimate(flagged),

@@ -1,6 +1,6 @@
-"""Turning a bundle's answers into a verdict."""
+"""The one judge. It turns raw outputs from any device into a verdict, and needs no run."""
 
-import shlex
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
@@ -9,101 +9,134 @@ import numpy as np
 from skinedge.bench.device import Device
 from skinedge.bench.testset import JudgingSet
 from skinedge.bench.timing import Measurement
-from skinedge.bench.verdicts import BundleVerdict, ChangedPrediction, Parity, Simulation
+from skinedge.bench.verdicts import BundleVerdict, ChangedPrediction, Parity
 from skinedge.bundle import Bundle, reference_bundle
 from skinedge.console import warn
 from skinedge.errors import InputError
-from skinedge.metrics.parity import compare, overall_verdict
-from skinedge.metrics.scores import Floats, agreement
+from skinedge.flag import FlagRule
+from skinedge.metrics.parity import Rule, class_rules, compare, flag_rules
+from skinedge.metrics.scores import agreement
+from skinedge.metrics.soundness import broken_outputs
+from skinedge.outputs import Outputs
 from skinedge.predictions import stored_predictions
 from skinedge.run import Run
 from skinedge.runtimes.classifier import predict_files
-from skinedge.runtimes.runner import open_simulation
 from skinedge.settings import ParitySettings
 
-# How each target that a PC can only simulate gets its real verdict.
-_ON_THE_DEVICE = {
-    "android": ["--adb"],
-    "tensorrt": ["--target", "tensorrt", "--json", "device.json"],
-}
+
+@dataclass(frozen=True)
+class Candidate:
+    """What the judge must know of a model, beside its outputs."""
+
+    name: str
+    sha256: str = ""
+    size_mb: float = 0
+    outputs: tuple[str, ...] = ("probabilities",)  # each must be measured, and the reference's too
+    flag: FlagRule | None = None
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "Candidate":
+        return cls(
+            name=bundle.name,
+            sha256=bundle.sha256,
+            size_mb=sum(path.stat().st_size for path in bundle.model_files) / 1e6,
+            outputs=bundle.manifest.outputs,
+            flag=bundle.manifest.flag,
+        )
 
 
 class Judge:
-    """Holds the FP32 model's answers on one labelled set."""
+    """Holds a labelled set, the reference model's outputs for it, and the margins."""
 
-    def __init__(self, run: Run, judged: JudgingSet, settings: ParitySettings) -> None:
-        if not settings.critical_indices(run.info.classes):
+    def __init__(self, judged: JudgingSet, reference: Outputs, margins: ParitySettings) -> None:
+        if not margins.critical_indices(judged.dataset.classes):
             warn("No class is critical, so a pass proves nothing about any single class.")
-        self._run, self._dataset, self._settings = run, judged.dataset, settings
-        self._reference = _reference_probabilities(run, judged)
+        self.judged, self._reference, self._margins = judged, reference, margins
 
-    def verdict(self, bundle: Bundle, measured: Measurement, device: Device) -> BundleVerdict:
-        images, classes = self._reference.shape
-        if [len(row) for row in measured.probabilities] != [classes] * images:
-            raise InputError(f"{bundle.name} did not answer for all {images} images. Run it again.")
-        parity = self._parity(bundle, np.array(measured.probabilities))
-        return BundleVerdict(
-            **self._heading(bundle, device),
-            verdict=overall_verdict(parity.figures),
+    @classmethod
+    def of_run(cls, run: Run, judged: JudgingSet, margins: ParitySettings | None = None) -> "Judge":
+        """With the run's FP32 model as the reference, and by default the run's margins."""
+        if judged.info.test_split:
+            reference = stored_predictions(run)
+        else:
+            reference = predict_files(reference_bundle(run), judged.dataset.paths)
+        return cls(judged, reference, margins or run.settings.parity)
+
+    def verdict(self, candidate: Candidate, measured: Measurement, device: Device) -> BundleVerdict:
+        outputs = self._complete_outputs(candidate, measured)
+        if undefined := [name for name, rows in outputs.items() if not np.isfinite(rows).all()]:
+            reason = (
+                f"{candidate.name} answers NaN or infinity in its {' and '.join(undefined)}. "
+                "Use another precision."
+            )
+            return self.not_run(
+                candidate, reason, device, broke_down=True, runtime=measured.runtime
+            )
+        parity = self._parity(candidate, outputs)
+        return self._record(
+            candidate,
+            device,
+            verdict=parity.verdict,
             runtime=measured.runtime,
-            performance=measured.timings.of(bundle),
+            performance=measured.timings and measured.timings.performance(candidate.size_mb),
             parity=parity,
         )
 
-    def not_run(self, bundle: Bundle, reason: str, device: Device) -> BundleVerdict:
-        target = bundle.manifest.target
-        options = _ON_THE_DEVICE.get(target, ["--target", target])
-        return BundleVerdict(
-            **self._heading(bundle, device),
-            verdict="NOT RUN",
-            reason=reason,
-            command=shlex.join(["skinedge", "bench", str(self._run.folder), *options]),
-            simulation=self._simulate(bundle) if target in _ON_THE_DEVICE else None,
-        )
+    def not_run(
+        self, candidate: Candidate, reason: str, device: Device, **fields: Any
+    ) -> BundleVerdict:
+        return self._record(candidate, device, verdict="NOT RUN", reason=reason, **fields)
 
-    def _heading(self, bundle: Bundle, device: Device) -> dict[str, Any]:
-        return {
-            "bundle": bundle.name,
-            "date": datetime.now(timezone.utc),
-            "device": device,
-            "model_sha256": bundle.sha256,
-            "flag": bundle.manifest.flag,
-            "data_sha256": self._dataset.sha256,
-        }
+    def _rules(self, candidate: Candidate, outputs: Outputs) -> dict[str, Rule]:
+        """Every figure that can fail a model, by name. A further figure is one more entry."""
+        data, margins = self.judged.dataset, self._margins
+        before, after = self._reference["probabilities"], outputs["probabilities"]
+        with_class = data.where(~data.coarse)
+        tops = before.argmax(axis=1)[~data.coarse], after.argmax(axis=1)[~data.coarse]
+        rules = class_rules(*tops, with_class.labels, with_class.groups, data.classes, margins)
+        if flag := candidate.flag:
+            flags = flag.flags(before, data.classes), flag.flags(after, data.classes)
+            rules |= flag_rules(*flags, data.malignancy, data.groups, margins)
+        return rules
 
-    def _simulate(self, bundle: Bundle) -> Simulation:
-        runner = open_simulation(bundle)
-        parity = self._parity(
-            bundle, predict_files(bundle, self._dataset.paths, runner)["probabilities"]
-        )
-        return Simulation(
-            runtime=runner.info, would_be=overall_verdict(parity.figures), parity=parity
-        )
-
-    def _parity(self, bundle: Bundle, candidate: Floats) -> Parity:
-        data, reference = self._dataset, self._reference
-        before, after = reference.argmax(axis=1), candidate.argmax(axis=1)
+    def _parity(self, candidate: Candidate, outputs: Outputs) -> Parity:
+        data = self.judged.dataset
+        before, after = self._reference["probabilities"], outputs["probabilities"]
         codes = [entry.code for entry in data.classes]
-        flags = None
-        if rule := bundle.manifest.flag:
-            flags = rule.flags(reference, data.classes), rule.flags(candidate, data.classes)
         return Parity(
-            figures=compare(
-                before, after, data.labels, data.groups, data.classes, self._settings, flags
-            ),
-            agreement=agreement(reference, candidate),
-            largest_probability_difference=float(np.abs(reference - candidate).max()),
+            figures=compare(self._rules(candidate, outputs)),
+            broken_outputs=broken_outputs(self._reference, outputs),
+            agreement=agreement(before, after),
+            largest_probability_difference=float(np.abs(before - after).max()),
             changed=[
                 ChangedPrediction(
                     image=case.image, label=case.label, reference=codes[old], answer=codes[new]
                 )
-                for case, old, new in zip(data.cases, before, after, strict=True)
+                for case, old, new in zip(
+                    data.cases, before.argmax(1), after.argmax(1), strict=True
+                )
                 if old != new
             ],
         )
 
+    def _complete_outputs(self, candidate: Candidate, measured: Measurement) -> Outputs:
+        for name in candidate.outputs:
+            images, width = self._reference[name].shape
+            if [len(row) for row in measured.outputs.get(name, [])] != [width] * images:
+                raise InputError(
+                    f"{candidate.name} did not give its {name} for all {images} images. "
+                    "Run it again."
+                )
+        return {name: np.array(measured.outputs[name], np.float32) for name in candidate.outputs}
 
-def _reference_probabilities(run: Run, judged: JudgingSet) -> Floats:
-    if not judged.info.test_split:
-        return predict_files(reference_bundle(run), judged.dataset.paths)["probabilities"]
-    return stored_predictions(run)["probabilities"]
+    def _record(self, candidate: Candidate, device: Device, **fields: Any) -> BundleVerdict:
+        return BundleVerdict(
+            bundle=candidate.name,
+            date=datetime.now(timezone.utc),
+            device=device,
+            model_sha256=candidate.sha256,
+            flag=candidate.flag,
+            data_sha256=self.judged.info.sha256,
+            data=self.judged.info,
+            **fields,
+        )

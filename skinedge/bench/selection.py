@@ -3,6 +3,7 @@
 import shlex
 
 from skinedge.bundle import Bundle, reference_bundle
+from skinedge.console import note
 from skinedge.errors import InputError
 from skinedge.quantization.stored import SUMMARY, QuantizationSummary
 from skinedge.run import Run
@@ -10,31 +11,53 @@ from skinedge.storage import own_file, read_record
 from skinedge.targets import TARGETS
 
 
-def run_bundles(run: Run, target: str | None) -> list[Bundle]:
-    checkpoint = reference_bundle(run).manifest.checkpoint_sha256
-    folders = sorted(folder for folder in run.bundles.glob("[!.]*") if folder.is_dir())
-    wanted = [f for f in folders if target in (None, "all", f.name, f.name.split("-")[0])]
-    export = f"`skinedge export {shlex.quote(str(run.folder))} --target all`"
+def run_bundles(run: Run, target: str | None = None) -> dict[str, Bundle | InputError]:
+    """By name, each bundle of `target` or why it cannot be judged. At least one can."""
+    reference_bundle(run)
+    targets = {name: each.name for each in TARGETS.values() for name in each.bundle_names}
+    names = [name for name in targets if (run.bundles / name).is_dir()]
+    wanted = [name for name in names if target in (None, "all", name, targets[name])]
     if not wanted:
-        names = ", ".join(folder.name for folder in folders)
         raise InputError(
-            f"{run.folder} has no bundle for {target}. It has {names}."
-            if folders
-            else f"{run.folder} has no bundles. Run {export}."
+            f"{run.folder} has no bundle for {target}. It has {', '.join(names)}."
+            if names
+            else f"{run.folder} has no bundles. Run {_export_command(run)}."
         )
-    bundles = [Bundle.open(own_file(run.bundles, folder.name)) for folder in wanted]
+    for folder in sorted(run.bundles.glob("[!.]*")):
+        if folder.is_dir() and folder.name not in targets:
+            note(f"Leaving out {folder}, whose name is not one that export gives")
+
+    found: dict[str, Bundle | InputError] = {}
+    for name in wanted:
+        try:
+            found[name] = current_bundle(run, name)
+        except InputError as error:
+            found[name] = error
+    if not usable(found):
+        raise InputError(str(found[wanted[0]]))
+    return found
+
+
+def usable(found: dict[str, Bundle | InputError]) -> list[Bundle]:
+    return [each for each in found.values() if isinstance(each, Bundle)]
+
+
+def current_bundle(run: Run, name: str) -> Bundle:
+    """The run's bundle of that name, unless it is damaged or out of date."""
+    run.require_trained()
+    bundle, export = Bundle.open(own_file(run.bundles, name)), _export_command(run)
     summary = own_file(run.quantized, SUMMARY)
     latest = read_record(QuantizationSummary, summary).graph_sha256 if summary.is_file() else None
-    for bundle in bundles:
-        if latest and bundle.manifest.quantized_sha256 not in (None, latest):
-            raise InputError(f"{bundle.folder} is older than the last quantize. Run {export}.")
-        if bundle.manifest.checkpoint_sha256 != checkpoint:
-            raise InputError(
-                f"{bundle.folder} is of another checkpoint. Remove it, or run {export}."
-            )
-        if bundle.manifest.classes != run.info.classes:
-            raise InputError(f"{bundle.folder} has another class table than its run. Run {export}.")
-    return sorted(
-        bundles,
-        key=lambda bundle: [n for t in TARGETS.values() for n in t.bundle_names].index(bundle.name),
-    )
+    if bundle.name != name:
+        raise InputError(f"{bundle.folder} holds the bundle {bundle.name}. Run {export}.")
+    if not bundle.is_of(run):
+        raise InputError(f"{bundle.folder} is of another checkpoint. Remove it, or run {export}.")
+    if latest and bundle.manifest.quantized_sha256 not in (None, latest):
+        raise InputError(f"{bundle.folder} is older than the last quantize. Run {export}.")
+    if bundle.manifest.classes != run.info.classes:
+        raise InputError(f"{bundle.folder} has another class table than its run. Run {export}.")
+    return bundle
+
+
+def _export_command(run: Run) -> str:
+    return f"`skinedge export {shlex.quote(str(run.folder))} --target all`"

@@ -18,6 +18,7 @@ from skinedge.storage import Record, StrPath
 
 class DataInfo(Record):
     test_split: bool  # the run's own, rather than another set used whole
+    name: str | None = None  # of that other set's folder
     synthetic: bool
     leak: Leak | None  # under the paper's split
     images: int
@@ -65,6 +66,7 @@ def recorded_test_split(run: Run) -> JudgingSet:
 def _described(dataset: Dataset, *, test_split_of: Run | None) -> JudgingSet:
     info = DataInfo(
         test_split=test_split_of is not None,
+        name=None if test_split_of else dataset.folder.resolve().name,
         synthetic=test_split_of.info.synthetic if test_split_of else is_synthetic(dataset.folder),
         leak=test_split_of.leak if test_split_of else None,
         images=len(dataset),

@@ -1,20 +1,19 @@
-"""What bench finds, and how a run keeps it: one verdict for each bundle and device."""
+"""What bench finds."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Literal
+
+from pydantic import AwareDatetime, Field
 
 from skinedge.bench.device import Device
 from skinedge.bench.testset import DataInfo
-from skinedge.bench.timing import Performance
+from skinedge.bench.timing import Measurement, Performance
 from skinedge.bundle import NOTICE, Bundle
-from skinedge.console import warn
 from skinedge.errors import InputError, WorkError
 from skinedge.flag import FlagRule
-from skinedge.metrics.parity import Comparison, Verdict
-from skinedge.run import Run
+from skinedge.metrics.parity import Comparison, Verdict, overall_verdict
 from skinedge.runtimes.runner import RuntimeInfo
-from skinedge.storage import Record, own_file, read_record, sha256_of_lines, write_record
+from skinedge.storage import Record
 
 
 class ChangedPrediction(Record):
@@ -26,9 +25,14 @@ class ChangedPrediction(Record):
 
 class Parity(Record):
     figures: list[Comparison]
+    broken_outputs: dict[str, str] = Field(default_factory=dict)  # what is wrong with each
     agreement: float
     largest_probability_difference: float
     changed: list[ChangedPrediction]
+
+    @property
+    def verdict(self) -> Verdict:
+        return "FAIL" if self.broken_outputs else overall_verdict(self.figures)
 
 
 class Simulation(Record):
@@ -40,16 +44,19 @@ class Simulation(Record):
 
 
 class BundleVerdict(Record):
-    format_version: int = 1
+    format_version: int = 2
     bundle: str
     verdict: Verdict | Literal["NOT RUN"]
     reason: str | None = None  # why it was not run
+    broke_down: bool = False  # it should have run here, but crashed or gave NaN
+    margins_replaced: bool = False  # by the run's, after it was made under others
     command: str | None = None  # that gives the verdict where it can run
-    date: datetime
+    date: AwareDatetime
     device: Device
     model_sha256: str
     flag: FlagRule | None
     data_sha256: str
+    data: DataInfo | None = None  # format 1 has only the hash
     runtime: RuntimeInfo | None = None
     performance: Performance | None = None
     parity: Parity | None = None
@@ -59,6 +66,12 @@ class BundleVerdict(Record):
         ours = bundle.name, bundle.sha256, bundle.manifest.flag
         return (self.bundle, self.model_sha256, self.flag) == ours
 
+    def replaces(self, other: "BundleVerdict") -> bool:
+        """Whether the two are evidence on one question, so that only the newer may stand."""
+        ours, theirs = ((each.bundle, each.device, each.data_sha256) for each in (self, other))
+        gpus = {each.runtime.gpu for each in (self, other) if each.runtime}
+        return ours == theirs and len(gpus) <= 1
+
     @property
     def hardware(self) -> str:
         gpu = self.runtime and self.runtime.gpu
@@ -66,38 +79,26 @@ class BundleVerdict(Record):
 
 
 class Benchmark(Record):
-    format_version: int = 1
+    format_version: int = 2
     notice: str = NOTICE
     exit_code: int
     device: Device
     data: DataInfo
     bundles: list[BundleVerdict]
-    other_devices: list[BundleVerdict]  # kept in the run, and still valid
+    other_devices: list[BundleVerdict]  # kept in the run for this data, and still valid
+    other_data: list[BundleVerdict] = Field(default_factory=list)  # the same, for other data
+    own_margins: bool = True  # False if --margins changed them, so that these are not the run's
+    # By bundle, what each verdict was drawn from. An import judges it again.
+    measurements: dict[str, Measurement] = Field(default_factory=dict, repr=False)
 
 
-def exit_code(verdicts: Sequence[str], *, asked_by_name: bool, crashed: bool = False) -> int:
+def exit_code(
+    verdicts: Sequence[str], *, asked_by_name: bool, crashed: bool = False, refused: bool = False
+) -> int:
+    """`crashed` says that a model broke down, and `refused` that one was damaged or stale."""
     if "FAIL" in verdicts:
         return 1
-    if crashed:
-        return WorkError.exit_code
+    if crashed or refused:
+        return WorkError.exit_code if crashed else InputError.exit_code
     missing = "NOT RUN" in verdicts and (asked_by_name or set(verdicts) == {"NOT RUN"})
     return 3 if missing or "INCONCLUSIVE" in verdicts else 0
-
-
-def keep_verdict(run: Run, verdict: BundleVerdict) -> None:
-    # With the data in the name, a trial on other images cannot displace the test split's verdict.
-    key = sha256_of_lines([verdict.hardware, verdict.data_sha256])[:12]
-    write_record(run.verdicts / f"{verdict.bundle}@{key}.json", verdict)
-
-
-def valid_verdicts(run: Run, bundles: Sequence[Bundle], data_sha256: str) -> list[BundleVerdict]:
-    """Those kept for exactly these models and this data. Any other is void."""
-    kept = []
-    for path in sorted(run.verdicts.glob("[!.]*.json")):
-        try:
-            kept.append(read_record(BundleVerdict, own_file(run.verdicts, path.name)))
-        except InputError as error:
-            warn(str(error))
-    return [
-        each for each in kept if each.data_sha256 == data_sha256 and any(map(each.is_of, bundles))
-    ]

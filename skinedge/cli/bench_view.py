@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from skinedge.bench.timing import Latency
+from skinedge.bench.timing import Latency, Performance
 from skinedge.bench.verdicts import Benchmark, BundleVerdict, Parity
-from skinedge.cli.tables import describe_data, percent, show_table
-from skinedge.console import some_of
+from skinedge.cli.tables import describe_data, percent, printable, show_table
+from skinedge.console import some_of, warn
 from skinedge.metrics.parity import Comparison
 
 
@@ -13,6 +13,8 @@ def show_benchmark(result: Benchmark) -> None:
     print(result.notice)
     print(f"Device: {result.device}")
     print(f"Data: {describe_data(result.data)}")
+    if not result.own_margins:
+        print("Margins: not the run's own, so these verdicts are kept apart and are not the run's")
     _show_speed(result.bundles)
     _show_changes(result.bundles)
     _show_not_run(result.bundles)
@@ -20,11 +22,16 @@ def show_benchmark(result: Benchmark) -> None:
     for verdict in result.bundles:
         for line in _explanations(verdict):
             print(f"{verdict.bundle}: {line}")
-    for verdict in result.other_devices:
-        gated = _gated(verdict.parity) if verdict.parity else []
-        margins = ", ".join(f"{each.name} {percent(each.margin)}" for each in gated)
-        print(f"{verdict.bundle}: {verdict.verdict} on {verdict.hardware}, {verdict.date:%Y-%m-%d}")
-        print(f"  with the margins {margins}")
+    _show_kept([*result.other_devices, *result.other_data])
+
+
+def _show_kept(verdicts: list[BundleVerdict]) -> None:
+    if verdicts:
+        print("\nThe run also keeps these verdicts, under its own margins")
+    for each in verdicts:
+        data = describe_data(each.data) if each.data else f"the data {each.data_sha256[:12]}"
+        line = f"{each.bundle}: {each.verdict} on {each.hardware}, {each.date:%Y-%m-%d}, for {data}"
+        print(printable(f"{line}. {each.reason or ''}".rstrip()))
 
 
 def _show_speed(verdicts: list[BundleVerdict]) -> None:
@@ -34,11 +41,13 @@ def _show_speed(verdicts: list[BundleVerdict]) -> None:
     runtimes = {str(each.runtime) for each in verdicts if each.runtime}
     print(f"Runtimes: {', '.join(sorted(runtimes))}")
     print(f"\nSpeed, with --threads {next(iter(measured.values())).threads}")
-    header = ["Bundle", "Model ms\np50 / p95 / p99", "File to answer ms\np50 / p95 / p99"]
+    header = ["Bundle", "Model ms\np50 / p95 / p99", "Rounds' p50\nfrom - to"]
+    header += ["File to answer ms\np50 / p95 / p99"]
     rows = [
         [
             name,
             _latency(speed.model_ms),
+            _spread(speed),
             _latency(speed.file_to_answer_ms),
             f"{speed.images_per_second:.0f}",
             f"{speed.load_ms:.0f}",
@@ -48,6 +57,11 @@ def _show_speed(verdicts: list[BundleVerdict]) -> None:
         for name, speed in measured.items()
     ]
     show_table([*header, "Images\na second", "Load\nms", "Memory\nMB", "Size\nMB"], rows)
+    if doubts := [f"{name}: {speed.doubt}" for name, speed in measured.items() if speed.doubt]:
+        warn(
+            f"The timings are unsteady ({'; '.join(doubts)}). The machine is busy or throttling. "
+            "Let it idle and cool, and measure again. Parity is not affected."
+        )
 
 
 def _show_changes(verdicts: list[BundleVerdict]) -> None:
@@ -65,7 +79,9 @@ def _show_not_run(verdicts: list[BundleVerdict]) -> None:
         names = ", ".join(
             each.bundle for each in verdicts if (each.reason, each.command) == (reason, command)
         )
-        print(f"\nNot run: {names}. {reason}\nWith the device, run: {command}")
+        print(f"\nNot run: {names}. {reason}")
+        if command:
+            print(f"With the device, run: {command}")
     if any(each.simulation for each in verdicts):
         print("\nA simulation runs the graph in this machine's ONNX Runtime, and is no verdict.")
 
@@ -73,7 +89,7 @@ def _show_not_run(verdicts: list[BundleVerdict]) -> None:
 def _show_parity(verdicts: list[BundleVerdict]) -> None:
     judged = (each.simulation.parity if each.simulation else each.parity for each in verdicts)
     figures = next(map(_gated, filter(None, judged)), [])
-    if len({each.flag for each in verdicts}) > 1:
+    if len({each.flag for each in verdicts if each.parity or each.simulation}) > 1:
         print("\nThese bundles flag at different thresholds. The FP32 row is for the first one's.")
     print("\nParity in percent, with the 95% bound on each drop in brackets")
     header = [each.name.replace(" ", "\n") for each in figures]
@@ -94,18 +110,28 @@ def _parity_cells(parity: Parity) -> list[str]:
 
 
 def _explanations(verdict: BundleVerdict) -> Iterator[str]:
-    for figure in verdict.parity.figures if verdict.parity else []:
+    if verdict.parity is None:
+        return
+    if verdict.margins_replaced:
+        yield "it was judged under other margins, and has been decided again under the run's."
+    for name, fault in verdict.parity.broken_outputs.items():
+        yield f"its output {name} {fault}."
+    for figure in verdict.parity.figures:
         if figure.verdict == "FAIL":
             yield (
                 f"{figure.name} dropped {percent(figure.drop)} points, beyond its margin of "
                 f"{percent(figure.margin)} and beyond chance (p = {figure.p_value:.2g})."
             )
         elif figure.gated and figure.verdict == "INCONCLUSIVE" and verdict.verdict != "FAIL":
-            yield f"{figure.name} is not proven. " + (
-                f"About {figure.more_lesions:,} more lesions that count towards it would settle it."
-                if figure.more_lesions
-                else "Its drop is too near the margin for more lesions to settle it."
-            )
+            yield f"{figure.name} is not proven. {_what_would_settle(figure, verdict)}"
+
+
+def _what_would_settle(figure: Comparison, verdict: BundleVerdict) -> str:
+    if figure.more_lesions:
+        return f"About {figure.more_lesions:,} more lesions that count towards it would settle it."
+    if verdict.margins_replaced:
+        return "Measure again to learn how many more lesions would settle it."
+    return "Its drop is too near the margin for more lesions to settle it."
 
 
 def _gated(parity: Parity) -> list[Comparison]:
@@ -114,3 +140,7 @@ def _gated(parity: Parity) -> list[Comparison]:
 
 def _latency(latency: Latency) -> str:
     return f"{latency.p50:.2f} / {latency.p95:.2f} / {latency.p99:.2f}"
+
+
+def _spread(speed: Performance) -> str:
+    return f"{min(speed.round_ms):.2f} - {max(speed.round_ms):.2f}" if speed.round_ms else "-"

@@ -65,8 +65,7 @@ def check(
 
     labels = options.label_options(table, image_column, label_column, group_column, skip_missing)
     result = skinedge.check_data(data, config=config, labels=labels)
-    show_data_check(result)
-    options.save_json(result, json)
+    options.show_and_save(show_data_check, result, json)
     raise typer.Exit(result.exit_code)
 
 
@@ -140,8 +139,12 @@ def export(
     precision: Annotated[str | None, Option(help="fp32, fp16 or int8. Default: each.")] = None,
     data: options.MovedData = None,
     sensitivity: Annotated[
-        float, Option(help="The share of malignant validation images that the flag must reach.")
-    ] = 0.95,
+        float | None,
+        Option(
+            help="The share of malignant validation images that the flag must reach, in all the "
+            "run's bundles. Default: the run's, at first 0.95."
+        ),
+    ] = None,
     with_test_set: Annotated[
         bool, Option("--with-test-set", help="Copy the test images into the run, for a device.")
     ] = False,
@@ -164,7 +167,9 @@ def bench(
     target: Annotated[str | None, Option(help="Only this target, or this bundle.")] = None,
     data: options.JudgingData = None,
     json: options.JsonFile = None,
-    margins: Annotated[str | None, Option(help="A TOML file of margins, or strict.")] = None,
+    margins: Annotated[
+        str | None, Option(help="A TOML file of margins, or strict. Kept apart.")
+    ] = None,
     threads: Annotated[int, Option(help="Threads for the runtime.")] = 1,
     device_json: Annotated[
         Path | None,
@@ -191,8 +196,7 @@ def bench(
         result = skinedge.import_verdicts(device_json, run, data=data, labels=labels)
     else:
         result = skinedge.benchmark_phone(run)
-    show_benchmark(result)
-    options.save_json(result, json)
+    options.show_and_save(show_benchmark, result, json)
     raise typer.Exit(result.exit_code)
 
 
@@ -212,8 +216,7 @@ def evaluate(
 
     labels = options.label_options(table, image_column, label_column, group_column, skip_missing)
     result = skinedge.evaluate(model, data=data, labels=labels)
-    show_evaluation(result)
-    options.save_json(result, json)
+    options.show_and_save(show_evaluation, result, json)
 
 
 @app.command()

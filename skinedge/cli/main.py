@@ -7,26 +7,63 @@ import io
 import os
 import sys
 import traceback
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from typing import Any, TextIO, cast
 
 from skinedge.cli.commands import app
 from skinedge.console import is_silent
 from skinedge.errors import SkinedgeError, WorkError
 
 _INTERRUPTED = 130
+_PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 _GO_ON = "Finished work is kept: run the command again, with --resume if it was train."
 # PyTorch and the runtimes raise plain errors for this, with these words.
 _NO_MEMORY = ("out of memory", "can't allocate memory", "Failed to allocate", "bad_alloc")
+
+
+class _Piped:
+    """A stream whose reader may leave, as `head` does. Typer and Rich would then exit with 1."""
+
+    def __init__(self, stream: TextIO, *, needed: bool) -> None:
+        self._stream, self._needed = stream, needed
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(lambda: self._stream.write(text))
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except BrokenPipeError:
+            # What is still buffered must have somewhere to go when Python exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+            if self._needed:
+                sys.exit(_PIPE_CLOSED)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # Collecting garbage among freshly imported modules takes a fifth of a one-image predict.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    results = io.StringIO() if is_silent() else cast(TextIO, _Piped(sys.stdout, needed=True))
+    notes = cast(TextIO, _Piped(sys.stderr, needed=False))
+    with redirect_stdout(results), redirect_stderr(notes):
+        try:
+            _run(arguments)
+        finally:
+            results.flush()
+
+
+def _run(arguments: Sequence[str] | None) -> None:
     try:
-        with redirect_stdout(io.StringIO() if is_silent() else sys.stdout):
-            app(arguments, prog_name="skinedge")
+        app(arguments, prog_name="skinedge")
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
             print(f"Interrupted. {_GO_ON}", file=sys.stderr)

@@ -1,7 +1,9 @@
 """Arguments and options that several commands share."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from typer import Argument, Option
@@ -9,6 +11,8 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from skinedge.data.options import LabelOptions
     from skinedge.storage import Record
+
+R = TypeVar("R", bound="Record")
 
 
 def _with_folder(path: Path | None) -> Path | None:
@@ -59,6 +63,12 @@ def label_options(
     )
 
 
-def save_json(result: "Record", path: Path | None) -> None:
-    if path is not None:
-        path.write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+def show_and_save(show: Callable[[R], None], result: R, json: Path | None) -> None:
+    """A closed pipe must not cost the file, nor a full disk the tables."""
+    try:
+        show(result)
+    finally:
+        if json is not None:
+            # A list of numbers goes on one line: raw outputs would otherwise take a million.
+            text = re.sub(r"\n +(?=[-\d])", "", result.model_dump_json(indent=2))
+            json.write_text(text + "\n", encoding="utf-8")

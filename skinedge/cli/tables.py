@@ -31,7 +31,8 @@ def percent(share: float | None) -> str:
 
 
 def describe_data(data: "DataInfo") -> str:
-    source = "the test split" if data.test_split else "the whole data set"
+    whole = f"the whole data set {printable(data.name or '')}".rstrip()
+    source = "the test split" if data.test_split else whole
     source = "the LEAKY test split" if data.leak else source
     kind = "synthetic images" if data.synthetic else "images"
     leak = f". {data.leak}" if data.leak else ""

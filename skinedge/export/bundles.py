@@ -12,14 +12,13 @@ from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError, UnavailableError
 from skinedge.export import packing
 from skinedge.export.checks import Expected
+from skinedge.export.operating_point import set_operating_point
 from skinedge.export.qdq import Dialect, write_qdq
 from skinedge.export.scores import write_scores
 from skinedge.export.writer import Writer
-from skinedge.flag import DEFAULT_SENSITIVITY, FlagRule, choose_flag
 from skinedge.model.checkpoints import load_expected, trained_network
 from skinedge.model.graph import float_graph, output_names
 from skinedge.model.inference import check_images
-from skinedge.predictions import recorded_split, stored_predictions
 from skinedge.quantization import stored
 from skinedge.run import Run
 from skinedge.storage import StrPath, own_file, staged
@@ -32,19 +31,20 @@ def export_bundles(
     target: str,
     precision: str | None = None,
     data: StrPath | None = None,
-    sensitivity: float = DEFAULT_SENSITIVITY,
+    sensitivity: float | None = None,
     with_test_set: bool = False,
 ) -> list[Path]:
     """Write and check bundles for `target`, or for "all", and return their folders.
 
-    `sensitivity` is the share of malignant validation images that the bundles' flag must reach.
+    `sensitivity` is the share of malignant validation images that the flag must reach. The run
+    keeps it, for all its bundles and for later exports. At first it is 0.95.
     `with_test_set` copies the test images into the run, so that a device needs nothing else.
     """
     writers = _writers(target)
     offered = [each for each in PRECISIONS if any(each in t.precisions for t in writers)]
     if precision not in (*offered, None):
         raise InputError(f"There is no {precision} for {target}. Choose {', '.join(offered)}.")
-    if not 0 < sensitivity <= 1:
+    if sensitivity is not None and not 0 < sensitivity <= 1:
         raise InputError(f"A sensitivity of {sensitivity:g} is not a share. Give 0.95 for 95%.")
     opened = Run.find(run)
     opened.require_trained()
@@ -68,16 +68,16 @@ def export_bundles(
 class _Source:
     """A run's graphs, and PyTorch's outputs for each."""
 
-    def __init__(self, run: Run, data: StrPath | None, sensitivity: float) -> None:
+    def __init__(self, run: Run, data: StrPath | None, sensitivity: float | None) -> None:
         self.run = run
         self.temperature = reference_bundle(run).manifest.temperature
-        self.flag = _flag(run, sensitivity)
         self._network = trained_network(run)
         validation = Dataset.of_run(run, "val", moved_to=data)
         self._in_fp32 = Expected.of(
             self._network, check_images(validation, self._network.input_size)
         )
         self._fp16_graph: ir.Model | None = None
+        self.flag = set_operating_point(run, sensitivity)
 
     def graph(self, precision: Precision, dialect: Dialect) -> ir.Model:
         if precision == "fp32":
@@ -123,20 +123,6 @@ def _export(source: _Source, target: Target, writer: Writer, precision: Precisio
             moved = source.expected(precision).check(bundle, runner)
     note(f"{bundle.name}: probabilities differ from PyTorch's by {moved:.1e}. {finding}".rstrip())
     return folder
-
-
-def _flag(run: Run, sensitivity: float) -> FlagRule | None:
-    labels = recorded_split(run, "val").labels
-    probabilities = stored_predictions(run, "val")["probabilities"]
-    flag = choose_flag(labels, probabilities, run.info.classes, sensitivity)
-    if flag is None:
-        note("The bundles will flag nothing: validation needs malignant images and others.")
-    else:
-        note(
-            f"Flagging from {flag.threshold:.1%} malignant, which finds {sensitivity:.0%} of "
-            f"malignant {'leaky ' if run.leaky else ''}validation images"
-        )
-    return flag
 
 
 def _writers(target: str) -> dict[Target, Writer]:

@@ -7,6 +7,7 @@ from skinedge.console import note
 from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.export.checks import Expected
+from skinedge.export.operating_point import wanted_sensitivity
 from skinedge.flag import choose_flag
 from skinedge.metrics.calibration import fit_temperature, reliability, tempered
 from skinedge.model.checkpoints import best_network
@@ -37,7 +38,7 @@ def write_reference(run: Run) -> None:
         f"Temperature {temperature:.2f}: {'leaky ' if run.leaky else ''}validation "
         f"calibration error {after:.1%}, from {before:.1%}"
     )
-    flag = choose_flag(labels, probabilities, dataset.classes)
+    flag = choose_flag(labels, probabilities, dataset.classes, wanted_sensitivity(run))
 
     with staged(run.reference) as draft:
         draft.mkdir()

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skinedge.classes import ClassTable
-from skinedge.flag import malignant_classes
 from skinedge.metrics.bounds import LesionSum
 from skinedge.metrics.scores import Floats, Indices
 from skinedge.storage import Record
@@ -24,7 +22,7 @@ class Estimate(Record):
 
 @dataclass(frozen=True)
 class Figure:
-    costs: Floats  # of each true class (row) being given each answer (column)
+    costs: Floats  # of each true class (row) being given each prediction (column)
     labels: Indices
     groups: Indices
 
@@ -71,16 +69,18 @@ class Figures:
         def figure(costs: Floats) -> Figure:
             return Figure(costs, labels, groups)
 
-        self.accuracy = figure(wrong / len(labels))
-        self.mean_sensitivity = figure(misses / np.count_nonzero(positives))
-        self.mean_specificity = figure(false_alarms / np.count_nonzero(negatives))
+        self.accuracy = figure(wrong / max(len(labels), 1))
+        self.mean_sensitivity = figure(misses / (np.count_nonzero(positives) or 1))
+        self.mean_specificity = figure(false_alarms / (np.count_nonzero(negatives) or 1))
         self.sensitivities = [figure(misses * only[:, None]) for only in one_class]
         self.specificities = [figure(false_alarms * only) for only in one_class]
 
 
 class FlagFigures:
-    """The figures of the flag, whose answers are 1 for flagged and 0 for not."""
+    """The figures of the flag, which predicts 1 for flagged and 0 for not.
 
-    def __init__(self, labels: Indices, groups: Indices, classes: ClassTable) -> None:
-        malignant = malignant_classes(classes)[labels].astype(np.intp)
-        self.specificity, self.sensitivity = Figures(malignant, groups, 2).sensitivities
+    An image whose `malignancy` is unknown counts towards neither.
+    """
+
+    def __init__(self, malignancy: Indices, groups: Indices) -> None:
+        self.specificity, self.sensitivity, _ = Figures(malignancy, groups, 3).sensitivities

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
@@ -36,45 +36,55 @@ class Comparison(Record):
     more_lesions: int | None = None  # roughly, to settle an inconclusive gated figure
 
 
-class _Rule(NamedTuple):
+class Gate(NamedTuple):
+    points: float  # the margin
+    gated: bool = True
+
+
+class Rule(NamedTuple):
+    """One figure to judge, and what the two models predict for its images."""
+
     figure: Figure
-    points: float
-    gated: bool
-    answers: tuple[Indices, Indices]  # the reference's, then the candidate's
+    reference: Indices
+    candidate: Indices
+    gate: Gate
 
 
-def compare(
+def gates(classes: ClassTable, settings: ParitySettings) -> dict[str, Gate]:
+    """The margin of each figure that follows from a class table, by the figure's name."""
+    return _class_gates(classes, settings) | _flag_gates(settings)
+
+
+def class_rules(
     reference: Indices,
     candidate: Indices,
     labels: Indices,
     groups: Indices,
     classes: ClassTable,
     settings: ParitySettings,
-    flags: tuple[Indices, Indices] | None = None,
-) -> list[Comparison]:
-    """Judge every figure, from two models' top classes and `flags` for the same images."""
-    figures, tops = Figures(labels, groups, len(classes)), (reference, candidate)
-    critical = settings.critical_indices(classes)
-    rules = {
-        "accuracy": _Rule(figures.accuracy, settings.accuracy, True, tops),
-        "mean sensitivity": _Rule(figures.mean_sensitivity, settings.mean_sensitivity, True, tops),
-        "mean specificity": _Rule(figures.mean_specificity, settings.mean_specificity, True, tops),
-    }
-    for index, (entry, figure) in enumerate(zip(classes, figures.sensitivities, strict=True)):
-        name = f"{entry.code} sensitivity"
-        # A class called "flag" or "mean" must not take another figure's place.
-        name = f"class {name}" if entry.code in ("flag", "mean") else name
-        rules[name] = _Rule(figure, settings.class_sensitivity, index in critical, tops)
-    if flags is not None:
-        flag = FlagFigures(labels, groups, classes)
-        rules["flag sensitivity"] = _Rule(flag.sensitivity, settings.flag_sensitivity, True, flags)
-        rules["flag specificity"] = _Rule(flag.specificity, settings.flag_specificity, True, flags)
-    return _judged(rules)
+) -> dict[str, Rule]:
+    """From two models' top classes for the same images."""
+    of = Figures(labels, groups, len(classes))
+    figures = of.accuracy, of.mean_sensitivity, of.mean_specificity, *of.sensitivities
+    return _rules(figures, reference, candidate, _class_gates(classes, settings))
 
 
-def _judged(rules: dict[str, _Rule]) -> list[Comparison]:
+def flag_rules(
+    reference: Indices,
+    candidate: Indices,
+    malignancy: Indices,
+    groups: Indices,
+    settings: ParitySettings,
+) -> dict[str, Rule]:
+    """From two models' flags for the same images."""
+    of = FlagFigures(malignancy, groups)
+    return _rules((of.sensitivity, of.specificity), reference, candidate, _flag_gates(settings))
+
+
+def compare(rules: Mapping[str, Rule]) -> list[Comparison]:
+    """Judge the figures together, since each is one more chance to fail by luck."""
     drops = {
-        name: rule.figure.drop(*rule.answers)
+        name: rule.figure.drop(rule.reference, rule.candidate)
         for name, rule in rules.items()
         if rule.figure.measurable
     }
@@ -82,14 +92,13 @@ def _judged(rules: dict[str, _Rule]) -> list[Comparison]:
     beyond_chance = holm(p_values, 1 - _CONFIDENCE)
 
     comparisons = []
-    for name, (figure, points, gated, (reference, candidate)) in rules.items():
+    for name, (figure, reference, candidate, (points, gated)) in rules.items():
         margin = points / 100
         if name not in drops:
             comparisons.append(_without_images(name, gated, margin))
             continue
         drop, bound = drops[name], drops[name].upper_bound(_CONFIDENCE)
-        failed = drop.total > margin and name in beyond_chance
-        verdict: Verdict = "FAIL" if failed else "PASS" if bound < margin else "INCONCLUSIVE"
+        verdict = _verdict(drop.total, bound, margin, name in beyond_chance)
         unsettled = gated and verdict == "INCONCLUSIVE"
         comparisons.append(
             Comparison(
@@ -108,6 +117,23 @@ def _judged(rules: dict[str, _Rule]) -> list[Comparison]:
     return comparisons
 
 
+def regated(comparisons: Sequence[Comparison], gates: Mapping[str, Gate]) -> list[Comparison]:
+    """The same evidence under other margins. A drop and its bound do not depend on the margin."""
+    p_values = {each.name: each.p_value for each in comparisons if each.p_value is not None}
+    beyond_chance = holm(p_values, 1 - _CONFIDENCE)
+
+    def decided(old: Comparison) -> Comparison:
+        gate = gates.get(old.name)
+        margin, gated = (gate.points / 100, gate.gated) if gate else (old.margin, old.gated)
+        if old.drop is None or old.bound is None:
+            return _without_images(old.name, gated, margin)
+        verdict = _verdict(old.drop, old.bound, margin, old.name in beyond_chance)
+        new = old.model_copy(update={"margin": margin, "gated": gated, "verdict": verdict})
+        return old if new == old else new.model_copy(update={"more_lesions": None})
+
+    return list(map(decided, comparisons))
+
+
 def overall_verdict(comparisons: Sequence[Comparison]) -> Verdict:
     if any(each.verdict == "FAIL" for each in comparisons):
         return "FAIL"
@@ -123,6 +149,51 @@ def holm(p_values: dict[str, float], level: float) -> set[str]:
             break
         significant.add(name)
     return significant
+
+
+def _verdict(drop: float, bound: float, margin: float, beyond_chance: bool) -> Verdict:
+    if drop > margin and beyond_chance:
+        return "FAIL"
+    return "PASS" if bound < margin else "INCONCLUSIVE"
+
+
+def _rules(
+    figures: Sequence[Figure], reference: Indices, candidate: Indices, gates: Mapping[str, Gate]
+) -> dict[str, Rule]:
+    named = zip(gates.items(), figures, strict=True)
+    return {name: Rule(figure, reference, candidate, gate) for (name, gate), figure in named}
+
+
+def _class_gates(classes: ClassTable, settings: ParitySettings) -> dict[str, Gate]:
+    found = {
+        "accuracy": Gate(settings.accuracy),
+        "mean sensitivity": Gate(settings.mean_sensitivity),
+        "mean specificity": Gate(_mean_specificity_points(classes, settings)),
+    }
+    critical = settings.critical_indices(classes)
+    for index, entry in enumerate(classes):
+        name = f"{entry.code} sensitivity"
+        # A class called "flag" or "mean" must not take another figure's place.
+        name = f"class {name}" if entry.code in ("flag", "mean") else name
+        found[name] = Gate(settings.class_sensitivity, gated=index in critical)
+    return found
+
+
+def _flag_gates(settings: ParitySettings) -> dict[str, Gate]:
+    return {
+        "flag sensitivity": Gate(settings.flag_sensitivity),
+        "flag specificity": Gate(settings.flag_specificity),
+    }
+
+
+def _mean_specificity_points(classes: ClassTable, settings: ParitySettings) -> float:
+    """The built-in margins are a quarter of mean sensitivity's, which suits many classes.
+
+    With two, the two means are one number, so they get one margin unless the user set another.
+    """
+    built_in = ParitySettings().mean_specificity, settings.mean_sensitivity / 4
+    one_figure = len(classes) == 2 and settings.mean_specificity in built_in
+    return settings.mean_sensitivity if one_figure else settings.mean_specificity
 
 
 def _more_lesions(drop: LesionSum, margin: float, figure_count: int) -> int | None:

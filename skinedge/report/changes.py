@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from skinedge.report.standing import Trial
+from skinedge.report.exports import Trial
 from skinedge.run import Case, Run
 
 

@@ -1,6 +1,6 @@
 """All that a report says of a run. What the run lacks is a `Gap`, which is false."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -12,9 +12,9 @@ from skinedge.predictions import stored_predictions
 from skinedge.quantization.stored import QuantizationSummary, read_summary
 from skinedge.report.census import Census
 from skinedge.report.changes import Change, changed_predictions
+from skinedge.report.exports import Exports
 from skinedge.report.gaps import Gap, or_gap
 from skinedge.report.history import History, Kept, read_history, read_kept
-from skinedge.report.standing import Standing
 from skinedge.run import Run
 
 
@@ -28,9 +28,15 @@ class Reference:
     embeddings: Floats
 
     @classmethod
-    def of(cls, run: Run) -> "Reference":
+    def of(cls, run: Run, exports: Exports) -> "Reference":
         bundle, outputs = reference_bundle(run), stored_predictions(run)
-        return cls(bundle, stored_evaluation(run), outputs["probabilities"], outputs["embedding"])
+        # In format 1, export could leave the FP32 model with a threshold that no bundle has.
+        if exports.flags and bundle.manifest.flag not in exports.flags:
+            flag = next(iter(exports.flags))
+            bundle = replace(bundle, manifest=bundle.manifest.model_copy(update={"flag": flag}))
+        return cls(
+            bundle, stored_evaluation(run, bundle), outputs["probabilities"], outputs["embedding"]
+        )
 
 
 @dataclass(frozen=True)
@@ -43,13 +49,13 @@ class Findings:
     kept: Kept | Gap
     reference: Reference | Gap
     quantization: QuantizationSummary | Gap
-    standing: Standing
+    exports: Exports
     changes: list[Change]
 
     @classmethod
     def of(cls, run: Run) -> "Findings":
-        test, reference = recorded_test_split(run), or_gap(run, lambda: Reference.of(run))
-        standing = Standing.of(run, test.info.sha256)
+        test = recorded_test_split(run)
+        exports = Exports.of(run, test.info.sha256)
         return cls(
             test=test,
             census=Census.of(run),
@@ -57,10 +63,10 @@ class Findings:
             settings=_shareable_settings(run),
             history=or_gap(run, lambda: read_history(run)),
             kept=or_gap(run, lambda: read_kept(run)),
-            reference=reference,
+            reference=or_gap(run, lambda: Reference.of(run, exports)),
             quantization=or_gap(run, lambda: read_summary(run)),
-            standing=standing,
-            changes=changed_predictions(run, standing.trials),
+            exports=exports,
+            changes=changed_predictions(run, exports.test_trials),
         )
 
 

@@ -1,5 +1,6 @@
 """What a report cannot show, in words that name no folder of this machine."""
 
+import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,5 +27,11 @@ def or_gap(run: Run, read: Callable[[], T]) -> T | Gap:
     try:
         return read()
     except InputError as error:
-        folder = str(run.folder)
-        return Gap(str(error).replace(shlex.quote(folder), "RUN").replace(folder, "RUN"))
+        return Gap(without_folders(run, str(error)))
+
+
+def without_folders(run: Run, message: str) -> str:
+    folder = str(run.folder)
+    message = message.replace(shlex.quote(folder), "RUN").replace(folder, "RUN")
+    # A device names the bundle by its own copy of the run.
+    return re.sub(r"\S+(?=[/\\]export[/\\])", "RUN", message)

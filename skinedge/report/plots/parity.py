@@ -6,8 +6,8 @@ from itertools import cycle
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from skinedge.report.exports import Trial
 from skinedge.report.plots.svg import new_plot
-from skinedge.report.standing import Trial
 from skinedge.report.style import INK, MUTED, SERIES, VERDICT_COLOURS, WARNING
 from skinedge.report.wording import percent, shortened
 

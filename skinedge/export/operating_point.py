@@ -1,0 +1,58 @@
+"""The flag's threshold. It belongs to the run, so its FP32 model and all its bundles share one."""
+
+from contextlib import suppress
+
+from skinedge.bundle import Bundle, reference_bundle
+from skinedge.console import note
+from skinedge.errors import InputError
+from skinedge.flag import DEFAULT_SENSITIVITY, FlagRule, choose_flag
+from skinedge.predictions import recorded_split, stored_predictions
+from skinedge.run import Run
+from skinedge.storage import own_file
+from skinedge.targets import TARGETS
+
+
+def set_operating_point(run: Run, sensitivity: float | None) -> FlagRule | None:
+    """Choose the threshold on validation, and write it everywhere. None keeps the sensitivity."""
+    bundles = _bundles(run)
+    sensitivity = sensitivity or wanted_sensitivity(run)
+    labels = recorded_split(run, "val").labels
+    probabilities = stored_predictions(run, "val")["probabilities"]
+    flag = choose_flag(labels, probabilities, run.info.classes, sensitivity)
+    if flag is None:
+        note("The bundles will flag nothing: validation needs malignant images and others.")
+    else:
+        note(
+            f"Flagging from {flag.threshold:.1%} malignant, which finds {sensitivity:.0%} of "
+            f"malignant {'leaky ' if run.leaky else ''}validation images"
+        )
+    if sensitivity != (run.info.flag_sensitivity or DEFAULT_SENSITIVITY):
+        run.update(flag_sensitivity=sensitivity)
+    changed = [each for each in bundles if each.manifest.flag != flag]
+    for bundle in (reference_bundle(run), *changed):
+        if bundle.manifest.flag != flag:
+            bundle.set_flag(flag)
+    if changed:
+        note(
+            f"{', '.join(each.name for each in changed)} now flag there too. Their verdicts are "
+            "void until you run bench again, and copies on devices keep the old threshold."
+        )
+    return flag
+
+
+def wanted_sensitivity(run: Run) -> float:
+    """A run of format 1 did not record it, so there the bundle that was exported last tells."""
+    if run.info.flag_sensitivity is not None:
+        return run.info.flag_sensitivity
+    by_age = sorted(_bundles(run), key=lambda bundle: bundle.model_files[0].stat().st_mtime)
+    rules = [bundle.manifest.flag for bundle in by_age if bundle.manifest.flag]
+    return rules[-1].sensitivity if rules else DEFAULT_SENSITIVITY
+
+
+def _bundles(run: Run) -> list[Bundle]:
+    """Those that are whole, and of the run's model. Bench refuses the others anyway."""
+    found = []
+    for name in (name for target in TARGETS.values() for name in target.bundle_names):
+        with suppress(InputError):
+            found.append(Bundle.open(own_file(run.bundles, name)))
+    return [bundle for bundle in found if bundle.is_of(run)]
