@@ -9,7 +9,7 @@ from skinedge.classes import ClassTable, class_indices
 from skinedge.errors import InputError
 from skinedge.storage import Record, overlaid, packaged_toml, validated
 
-PRESETS = ("edge", "tiny", "paper")
+PRESETS = ("accurate", "edge", "tiny", "paper")
 
 Share = Annotated[float, Field(ge=0, le=1)]
 ShareBelowOne = Annotated[float, Field(ge=0, lt=1)]
@@ -41,6 +41,8 @@ class ModelSettings(Record):
     dropout: ShareBelowOne
     prior_correction: NonNegativeFloat
     critical_boost: NonNegativeFloat = 0
+    feature_norm: bool = False
+    drop_path: ShareBelowOne = 0
 
 
 class LossSettings(Record):
@@ -54,6 +56,12 @@ class LossSettings(Record):
     similarity_momentum: ShareBelowOne
     class_weight_floor: Share
     label_smoothing: ShareBelowOne
+    consistency: NonNegativeFloat = 0
+
+    @property
+    def views(self) -> int:
+        """How many times each picture is in its batch."""
+        return 2 if self.consistency else 1
 
 
 class SamplingSettings(Record):
@@ -69,6 +77,18 @@ class AugmentationSettings(Record):
     zoom: ShareBelowOne
     shift: ShareBelowOne
     colour: ShareBelowOne
+    oversampling: float = Field(default=1, ge=1, le=4)
+    exposure: ShareBelowOne = 0
+    white_balance: ShareBelowOne = 0
+    rim: Share = 0
+    blur: Share = 0
+    resampling: Share = 0
+    compression: Share = 0
+
+    @property
+    def imitates_cameras(self) -> bool:
+        shares = self.rim, self.blur, self.resampling, self.compression
+        return any([self.oversampling > 1, self.exposure, self.white_balance, *shares])
 
 
 class StageSettings(Record):
@@ -86,7 +106,9 @@ class TrainingSettings(Record):
     compile: bool = False
     weight_averaging: ShareBelowOne
     frozen_stages: NonNegativeInt = 0
+    frozen_depthwise: bool = False
     first_scale: float = Field(default=1, gt=0, le=1)
+    gradient_clip: NonNegativeFloat = 0
 
 
 class ParitySettings(Record):

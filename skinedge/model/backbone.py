@@ -1,6 +1,7 @@
 """A timm backbone, cut off after the stage that feeds the two branches."""
 
 import warnings
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ class Trunk(nn.Module):
     def __init__(self, settings: ModelSettings, *, initial_weights: bool) -> None:
         super().__init__()
         weights = settings.weights if initial_weights else "none"
-        backbone = _create(settings.backbone, pretrained=weights == "pretrained")
+        backbone = _create(settings, pretrained=weights == "pretrained")
         self.mean: tuple[float, ...] = backbone.pretrained_cfg["mean"]
         self.std: tuple[float, ...] = backbone.pretrained_cfg["std"]
         self._stages = [stage["module"] for stage in getattr(backbone, "feature_info", [])]
@@ -38,12 +39,13 @@ class Trunk(nn.Module):
         features: Tensor = self.layers(images)["features"]
         return features
 
-    def early_layers(self, stage_count: int) -> list[nn.Module]:
-        """Every layer up to the end of the backbone's first `stage_count` stages."""
-        names = [str(node.target) for node in self.layers.graph.nodes if node.op == "call_module"]
+    def early_parts(self, stage_count: int) -> list[nn.Module | Tensor]:
+        """Every layer and loose tensor up to the end of the first `stage_count` stages."""
+        nodes = (node for node in self.layers.graph.nodes if node.op in ("call_module", "get_attr"))
+        names = [str(node.target) for node in nodes]
         stages = tuple(f"{stage}." for stage in self._stages[:stage_count])
         ends = [index + 1 for index, name in enumerate(names) if f"{name}.".startswith(stages)]
-        return [self.layers.get_submodule(name) for name in names[: max(ends, default=0)]]
+        return [attrgetter(name)(self.layers) for name in names[: max(ends, default=0)]]
 
     @torch.no_grad()
     def _count_channels(self, settings: ModelSettings) -> int:
@@ -76,7 +78,8 @@ class Trunk(nn.Module):
             raise InputError(f"{path} is not for {backbone}: it lacks {some_of(missing)}.")
 
 
-def _create(name: str, *, pretrained: bool) -> Any:
+def _create(settings: ModelSettings, *, pretrained: bool) -> Any:
+    name = settings.backbone
     # This also keeps out names such as "hf-hub:...", which would fetch on every load.
     if ":" in name or not timm.is_model(name):
         similar = some_of(timm.list_models(f"*{name.split('.')[0][:6]}*")) or "resnet18"
@@ -84,7 +87,7 @@ def _create(name: str, *, pretrained: bool) -> Any:
     if pretrained:
         note(f"Loading the pretrained weights of {name}")
     try:
-        return timm.create_model(name, pretrained=pretrained)
+        return timm.create_model(name, pretrained, drop_path_rate=settings.drop_path or None)
     except Exception as error:  # the hub's client raises many unrelated kinds
         if not pretrained:
             raise InputError(f"timm cannot build {name}: {error}") from error

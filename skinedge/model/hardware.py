@@ -1,5 +1,7 @@
 """Where training runs, and in which precision."""
 
+import ctypes
+import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,6 +16,9 @@ from skinedge.images import Pixels
 from skinedge.settings import TrainingSettings
 
 M = TypeVar("M", bound=nn.Module)
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_KEPT_BYTES = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Hardware:
             torch.backends.cudnn.benchmark = True
             device, reduced = "cuda", torch.bfloat16 if has_bf16 else torch.float16
         else:
+            _keep_freed_memory()
             # Without these instructions bf16 is emulated, and slower than FP32.
             has_bf16 = torch.cpu._is_avx512_bf16_supported()
             device, reduced = "cpu", torch.bfloat16 if has_bf16 else torch.float32
@@ -75,6 +81,13 @@ class Hardware:
     def batch(self, pixels: Pixels) -> Tensor:
         """NHWC bytes as the floats that the network takes, which leaves them channels-last."""
         return self.send(pixels).permute(0, 3, 1, 2).float()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and each step then faults them all in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, _KEPT_BYTES)
 
 
 CPU = Hardware(torch.device("cpu"))

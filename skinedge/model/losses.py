@@ -39,6 +39,12 @@ def constrained_triplet_loss(
     return (losses * valid).sum() / valid.sum().clamp(min=1)
 
 
+def consistency_loss(logits: Tensor) -> Tensor:
+    """The symmetric Kullback-Leibler divergence between rows 2i and 2i + 1: one picture's views."""
+    first, second = logits.log_softmax(1).unflatten(0, (-1, 2)).unbind(1)
+    return ((first.exp() - second.exp()) * (first - second)).sum(1).mean() / 2
+
+
 def weight_regulariser(class_rows: Tensor, gamma: float, beta: float) -> Tensor:
     """Push the classifier's rows towards right angles with one another."""
     rows = functional.normalize(class_rows)
@@ -59,6 +65,8 @@ def training_loss(
 ) -> Tensor:
     """The weighted softmax alone in stage 1 and the joint loss in stage 2, both regularised."""
     loss = weighted_softmax_loss(outputs.logits, labels, class_weights, settings.label_smoothing)
+    if settings.consistency:
+        loss = loss + settings.consistency * consistency_loss(outputs.logits)
     if joint:
         triplet = constrained_triplet_loss(outputs.embedding, labels, groups, settings)
         loss = settings.alpha * loss + (1 - settings.alpha) * triplet

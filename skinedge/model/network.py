@@ -34,9 +34,14 @@ class Branches(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
         self.classify = nn.Linear(reduced**2 if bilinear else channels, class_count)
         self.embed = nn.Linear(channels, settings.embedding_size)
+        # Where a backbone ends without a norm, a few huge channels that every picture shares
+        # would drown the rest, and the embedding would start collapsed.
+        self.norm = (
+            nn.BatchNorm2d(channels, affine=False) if settings.feature_norm else nn.Identity()
+        )
 
     def forward(self, features: Tensor) -> Outputs:
-        positions = features.flatten(2).transpose(1, 2)
+        positions = self.norm(features).flatten(2).transpose(1, 2)
         average = positions.mean(1)
         pooled = average if self.reduce is None else bilinear_pool(self.reduce(positions))
         logits = self.classify(self.dropout(pooled))

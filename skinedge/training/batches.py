@@ -1,6 +1,7 @@
 """Sampled and augmented training batches, on the training device."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,18 @@ from skinedge import distributed
 from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
+from skinedge.images import Pixels
 from skinedge.metrics.scores import Floats
 from skinedge.model.hardware import Hardware
 from skinedge.settings import Settings
-from skinedge.training.augmentation import augment, draw_changes
+from skinedge.training.augmentation import (
+    augment,
+    augment_as_camera,
+    compress,
+    draw_cameras,
+    draw_changes,
+    draw_qualities,
+)
 from skinedge.training.sampler import Sampler
 
 _FULL_SIZE_FROM = 0.85
@@ -49,22 +58,37 @@ class Batches:
                 "number."
             )
         self._settings, self._hardware = settings, hardware
-        self.pixels = cached_pixels(dataset, settings.model.input_size)
+        self._dataset = dataset
+        larger = round(settings.model.input_size * settings.augmentation.oversampling)
+        self._sources = cached_pixels(dataset, larger)
         self.per_epoch = math.ceil(len(dataset) / settings.sampling.batch_size)
         self._labels, self._groups = dataset.labels, dataset.groups
         self.class_sizes = np.bincount(self._labels)
         self._sampler = Sampler(self._labels, self._groups, settings.sampling)
         self._random = np.random.default_rng(settings.seed)
 
+    @cached_property
+    def pixels(self) -> Pixels:
+        """The images as a device would see them."""
+        return cached_pixels(self._dataset, self._settings.model.input_size)
+
     def seed(self, epoch: int) -> None:
         """Seed sampling and dropout afresh, so that a resumed run repeats an unbroken one."""
         self._random = np.random.default_rng([self._settings.seed, epoch])
         torch.manual_seed(self._random.integers(2**62) + distributed.rank())
 
-    def draw(self, similarity: Floats, size: int | None = None) -> Batch:
-        chosen = self._sampler.draw(similarity, self._random)
-        changes = draw_changes(len(chosen), self._settings.augmentation, self._random)
-        chosen, changes = chosen[distributed.my_share()], changes[distributed.my_share()]
-        send = self._hardware.send
-        pixels = augment(self._hardware.batch(self.pixels[chosen]), send(changes), size)
+    def draw(self, similarity: Floats, size: int | None = None, views: int = 1) -> Batch:
+        """With several `views`, the whole batch holds each of its pictures that often in a row."""
+        settings, random, mine = self._settings.augmentation, self._random, distributed.my_share()
+        count, size = self._settings.sampling.batch_size, size or self._settings.model.input_size
+        chosen = np.repeat(self._sampler.draw(similarity, random, count // views), views)[mine]
+        send, sources = self._hardware.send, self._sources[chosen]
+        changes = send(draw_changes(count, settings, random)[mine])
+        if settings.imitates_cameras:
+            cameras = send(draw_cameras(count, settings, random)[mine])
+            compress(sources, draw_qualities(count, settings.compression, random)[mine])
+            pixels = self._hardware.batch(sources)
+            pixels = augment_as_camera(pixels, changes, cameras, size, settings.oversampling)
+        else:
+            pixels = augment(self._hardware.batch(sources), changes, size)
         return Batch(pixels, send(self._labels[chosen]), send(self._groups[chosen]))

@@ -9,6 +9,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from skinedge import distributed
 from skinedge.model import checkpoints
+from skinedge.model.depthwise import freeze_depthwise
 from skinedge.model.hardware import Hardware
 from skinedge.model.losses import training_loss
 from skinedge.model.network import Network, Outputs
@@ -23,11 +24,15 @@ class Learner:
         self._settings, self._hardware = settings, hardware
         self.network = hardware.place(network)
         # Random weights are not worth keeping.
-        frozen_stages = 0 if settings.model.weights == "none" else settings.training.frozen_stages
-        self._frozen = nn.ModuleList(network.trunk.early_layers(frozen_stages))
-        self._frozen.requires_grad_(False)
+        pretrained = settings.model.weights != "none"
+        frozen = network.trunk.early_parts(settings.training.frozen_stages * pretrained)
+        for part in frozen:
+            part.requires_grad_(False)
+        self._frozen = nn.ModuleList(part for part in frozen if isinstance(part, nn.Module))
         # The network that is validated and kept. Without averaging it tracks the other exactly.
         self.averaged = copy.deepcopy(self.network).eval()
+        if pretrained and settings.training.frozen_depthwise:
+            freeze_depthwise(network)
         self._averages, self._weights = (
             [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
             for each in (self.averaged, self.network)
@@ -64,6 +69,9 @@ class Learner:
         )
         self._scaler.scale(loss).backward()
         distributed.average_gradients(self.network)
+        if limit := self._settings.training.gradient_clip:
+            self._scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.network.parameters(), limit)
         self._scaler.step(self.optimizer)
         self._scaler.update()
         self.similarity.update(outputs.logits, labels)

@@ -81,7 +81,8 @@ class Trainer:
                 _require_finite(total[0].item() + similarity.sum(), epoch)
             progress = (epoch - first_epoch + (step + 0.5) / steps) / stage.epochs
             set_learning_rate(self.learner.optimizer, stage.schedule, progress)
-            batch, steps_done = self.batches.draw(similarity, size), (epoch - 1) * steps + step
+            batch = self.batches.draw(similarity, size, self.settings.loss.views)
+            steps_done = (epoch - 1) * steps + step
             total += self.learner.step(batch, steps_done, joint=stage_number == 2)
         loss, accuracy = (total / steps).tolist()
         return _require_finite(loss, epoch), accuracy

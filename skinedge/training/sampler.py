@@ -16,9 +16,9 @@ class Sampler:
         shares = np.bincount(labels) ** (1 - settings.balance)
         self._class_shares = shares / shares.sum()
 
-    def draw(self, similarity: Floats, random: np.random.Generator) -> Indices:
-        """One batch of image indices."""
-        size, per_class = self._settings.batch_size, self._settings.images_per_class
+    def draw(self, similarity: Floats, random: np.random.Generator, size: int = 0) -> Indices:
+        """One batch of image indices, of the settings' size unless another is given."""
+        size, per_class = size or self._settings.batch_size, self._settings.images_per_class
         classes = self._draw_classes(-(-size // per_class), similarity, random)
         counts = np.bincount(np.repeat(classes, per_class)[:size])
         batch = []
