@@ -46,7 +46,7 @@ abstract class Screen extends Activity {
   final void setPage(int layout) {
     setContentView(layout);
     setText(R.id.title, getTitle());
-    onClick(R.id.back, this::finish);
+    onClick(R.id.back, () -> finish()); // ProGuard cannot rewrite a reference into Android
   }
 
   final void ask(Intent intent, int request) {
