@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[train,openvino,tensorrt,heic,dev]"
+	$(BIN)/pip install --editable ".[train,openvino,tensorrt,heic,dicom,dev]"
 	touch $@
 
 demo: install

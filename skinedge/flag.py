@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from skinedge.classes import ClassTable
+from skinedge.classes import ClassTable, suggests_cancer
+from skinedge.console import some_of, warn
 from skinedge.storage import Record
 
 DEFAULT_SENSITIVITY = 0.95
@@ -28,16 +29,26 @@ def malignancy(classes: ClassTable) -> NDArray[np.intp]:
     return np.array([UNKNOWN if c.malignant is None else c.malignant for c in classes], np.intp)
 
 
-def malignant_classes(classes: ClassTable) -> NDArray[np.bool_]:
-    return np.array([entry.malignant is True for entry in classes])
-
-
 def malignant_probability(
     probabilities: NDArray[np.floating], classes: ClassTable
 ) -> NDArray[np.float64]:
     """Doubt is not benign, so a class of unknown malignancy counts too."""
     counted = [entry.malignant is not False for entry in classes]
     return np.asarray(probabilities[..., counted].sum(axis=-1, dtype=np.float64))
+
+
+def warn_of_blind_spots(classes: ClassTable) -> None:
+    """Say where a model's malignant probability cannot be taken at its word."""
+    if not any(entry.malignant for entry in classes):
+        warn(
+            "No class of this model is known to be malignant, so the malignant probability is "
+            "empty and nothing is flagged. Train with --map, or with a class table in --config."
+        )
+    if missed := [c.code for c in classes if c.malignant is False and suggests_cancer(c.code)]:
+        warn(
+            f"This model counts {some_of(map(repr, missed))} as benign, though the name suggests "
+            "a cancer. Unless that was meant, train it again."
+        )
 
 
 def choose_flag(

@@ -138,11 +138,12 @@ def _open_by_content(file: io.BufferedReader) -> Image.Image:
 
 def _open_dicom(file: io.BufferedReader) -> Image.Image:
     try:
-        import pydicom
+        from pydicom import dcmread
+        from pydicom.pixels.processing import apply_color_lut
     except ModuleNotFoundError as error:
         raise ValueError("DICOM needs `pip install '.[dicom]'` in the checkout") from error
     try:
-        dicom = pydicom.dcmread(file)
+        dicom = dcmread(file)
         if "PixelData" not in dicom:
             raise ValueError("it has no pixels, or is cut short")
         if dicom.Rows * dicom.Columns > MAX_PIXELS:
@@ -153,7 +154,7 @@ def _open_dicom(file: io.BufferedReader) -> Image.Image:
             raise ValueError("signed pixels have no agreed range")
         pixels, bits = dicom.pixel_array, dicom.BitsStored
         if dicom.PhotometricInterpretation == "PALETTE COLOR":
-            pixels = pydicom.pixels.apply_color_lut(pixels, dicom)
+            pixels = apply_color_lut(pixels, dicom)
             bits = 8 * pixels.itemsize
         levels = (pixels >> max(bits - 8, 0)).astype(np.uint8)
         inverted = dicom.PhotometricInterpretation == "MONOCHROME1"

@@ -181,9 +181,6 @@ class Run:
                 raise InputError(f"The images are not at {found}. Say where they are with --data.")
         return folders
 
-    def data_folder(self, moved_to: StrPath | None = None) -> Path:
-        return self.data_folders(moved_to)[0]
-
     def require_trained(self) -> None:
         if not self.reference.is_dir():
             raise InputError(

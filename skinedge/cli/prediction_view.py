@@ -41,7 +41,8 @@ def _show_csv(predictions: FolderPredictions) -> None:
     writer.writerow(["image", *codes, "prediction", "malignant_probability", "flagged", "path"])
     for path, found in predictions:
         shares = (f"{share:.6f}" for share in found.probabilities.values())
-        flag = f"{found.malignant:.6f}", "" if found.flagged is None else int(found.flagged)
+        malignant = "" if found.malignant is None else f"{found.malignant:.6f}"
+        flag = malignant, "" if found.flagged is None else int(found.flagged)
         writer.writerow(
             [as_text(path.stem), *shares, as_text(found.label), *flag, as_text(str(path))]
         )

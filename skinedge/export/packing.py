@@ -6,6 +6,7 @@ import zipfile
 
 from skinedge.console import note, some_of, track, warn
 from skinedge.data.dataset import Dataset
+from skinedge.images import DICOM_SUFFIXES
 from skinedge.run import Run
 from skinedge.storage import staged
 
@@ -13,14 +14,15 @@ from skinedge.storage import staged
 def copy_into_run(run: Run, test: Dataset) -> None:
     with staged(run.test_set) as draft:
         for case in track(test.cases, "Copying test images", len(test)):
-            (draft / case.path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(test.folder / case.path, draft / case.path)
+            (draft / case.packed_path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(test.path_of(case), draft / case.packed_path)
     note(f"Copied {len(test):,} test images to {run.test_set}. Guard the run as you guard them.")
 
 
 def write_android_kit(run: Run, test: Dataset) -> None:
-    if tiffs := [case.path for case in test.cases if case.path.lower().endswith((".tif", ".tiff"))]:
-        warn(f"Android cannot decode TIFF, so a phone will stop at {some_of(tiffs)}.")
+    undecoded = (".tif", ".tiff", *DICOM_SUFFIXES)
+    if paths := [case.path for case in test.cases if case.path.lower().endswith(undecoded)]:
+        warn(f"Android cannot decode TIFF or DICOM, so a phone will stop at {some_of(paths)}.")
     images = [
         {"file": f"images/{number}", "image": case.image, "label": case.label}
         for number, case in enumerate(test.cases)

@@ -67,9 +67,10 @@ class _Side:
         self._warning = leak_mark(run)
         if run.info.synthetic and not self._warning:
             self._warning = "Trained on generated images, not on skin"
-        if neighbours and data is None and not (run.folder / run.info.data).is_dir():
+        gone = [folder for folder in run.recorded_folders if not folder.is_dir()]
+        if neighbours and data is None and gone:
             raise InputError(
-                f"The training images of {run.folder} are not at {run.info.data}. Say where they "
+                f"The training images of {run.folder} are not at {gone[0]}. Say where they "
                 "are with --data, or leave out the nearest cases with --neighbours 0."
             )
         self._explainer = Explainer(run, Originals(run, data), neighbours)

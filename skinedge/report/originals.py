@@ -13,19 +13,19 @@ class Originals:
 
     def __init__(self, run: Run, moved_to: StrPath | None) -> None:
         self.moved_to = moved_to
-        data = run.folder / run.info.data if moved_to is None else run.data_folder(moved_to)
-        self._folders = data, run.test_set
+        self._folders = run.recorded_folders if moved_to is None else run.data_folders(moved_to)
+        self._test_set = run.test_set
 
     def find(self, case: Case) -> Path | None:
         """Only the very file that the run was made with will do."""
-        paths = (folder / case.path for folder in self._folders)
+        paths = self._folders[case.source] / case.path, self._test_set / case.packed_path
         return next((p for p in paths if p.is_file() and sha256_of(p) == case.sha256), None)
 
     def read(self, case: Case, size: int) -> Pixels:
         path = self.find(case)
         if path is None:
             raise InputError(
-                f"The run's image {case.path} is missing from {self._folders[0]} or has changed. "
-                "Restore it, or give the original folder with --data."
+                f"The run's image {case.path} is missing from {self._folders[case.source]} or has "
+                "changed. Restore it, or give the original folder with --data."
             )
         return read_image(path, size)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skinedge.bundle import Bundle, open_model
 from skinedge.errors import InputError, WorkError
-from skinedge.flag import malignant_probability
+from skinedge.flag import malignant_probability, warn_of_blind_spots
 from skinedge.images import read_image
 from skinedge.metrics.scores import Floats
 from skinedge.outputs import Outputs, stacked
@@ -20,7 +20,7 @@ from skinedge.storage import StrPath
 class Prediction:
     label: str  # the code of the likeliest class
     probabilities: dict[str, float]  # by code, in the model's class order
-    malignant: float  # the summed probability of the malignant classes
+    malignant: float | None  # summed over the classes that may be; None if none is known to be
     flagged: bool | None  # whether that reaches the bundle's threshold, if it has one
     embedding: Floats = field(repr=False, compare=False)
 
@@ -30,6 +30,8 @@ class Classifier:
 
     def __init__(self, bundle: Bundle, threads: int, callers: int = 1) -> None:
         self.classes = bundle.manifest.classes
+        warn_of_blind_spots(self.classes)
+        self._knows_cancer = any(entry.malignant for entry in self.classes)
         self._input_size = bundle.manifest.input_size
         self._flag = bundle.manifest.flag
         self._runner = open_runner(bundle, threads, callers)
@@ -50,7 +52,8 @@ class Classifier:
         if math.isnan(probabilities[0]):  # which would pass for the first class, and as benign
             raise WorkError(f"The model answers NaN for {path}. Use another precision.")
         flagged = malignant >= self._flag.threshold if self._flag else None
-        return Prediction(codes[probabilities.argmax()], by_code, malignant, flagged, embedding)
+        known = malignant if self._knows_cancer else None
+        return Prediction(codes[probabilities.argmax()], by_code, known, flagged, embedding)
 
 
 def load(model: StrPath, *, threads: int = 1) -> Classifier:

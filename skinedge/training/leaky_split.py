@@ -31,7 +31,9 @@ def leaky_dataset(original: Dataset, folder: Path, settings: Settings) -> Datase
         for case, pixels in track(_balanced(original, settings), "Balancing classes", total):
             path = draft / f"{len(cases):06d}.png"
             Image.fromarray(pixels).save(path, compress_level=1)
-            cases.append(replace(case, path=path.name, sha256=sha256_of(path), split=None))
+            cases.append(
+                replace(case, path=path.name, sha256=sha256_of(path), split=None, source=0)
+            )
     unrelated = [replace(case, group=case.image, sha256="", fingerprint="") for case in cases]
     drawn = split_cases(unrelated, settings.split)
     cases = [replace(case, split=each.split) for case, each in zip(cases, drawn, strict=True)]
@@ -46,7 +48,7 @@ def _balanced(original: Dataset, settings: Settings) -> Iterator[tuple[Case, Pix
         for number in range(settings.split.images_per_class):
             copy, place = divmod(number, len(members))
             case = original.cases[members[place]]
-            pixels = read_image(original.folder / case.path, settings.model.input_size)
+            pixels = read_image(original.path_of(case), settings.model.input_size)
             if copy:
                 changes = torch.from_numpy(draw_changes(1, augmentation, random))
                 changed = augment(CPU.batch(pixels[None]), changes)[0]

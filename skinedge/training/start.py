@@ -2,12 +2,13 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -19,9 +20,8 @@ from skinedge.data.split import split_cases
 from skinedge.data.synthetic import is_synthetic
 from skinedge.errors import InputError
 from skinedge.model.network import Network
-from skinedge.run import LOCK, Run, RunInfo, location_from, locked
+from skinedge.run import CASE_FILES, LOCK, Folders, Run, RunInfo, as_folders, location_from, locked
 from skinedge.settings import Settings
-from skinedge.storage import StrPath
 from skinedge.training.leaky_split import leaky_dataset
 from skinedge.training.loop import Trainer
 
@@ -29,11 +29,11 @@ _BALANCED_IMAGES = "balanced-images"
 
 
 class DataSource:
-    """A user's folder, which is read only once however many runs start from it."""
+    """A user's folders, which are read only once however many runs start from them."""
 
-    def __init__(self, folder: StrPath, labels: LabelOptions | None = None) -> None:
-        self.folder = Path(folder)
-        self.read = cache(partial(labelled_dataset, self.folder, options=labels or LabelOptions()))
+    def __init__(self, data: Folders, labels: LabelOptions | None = None) -> None:
+        self.folders = as_folders(data)
+        self.read = cache(partial(labelled_dataset, self.folders, options=labels or LabelOptions()))
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def start_run(
     source: DataSource, folder: Path, settings: Settings
 ) -> Iterator[tuple[Run, Trainer]]:
     """Create the run last, so that bad data or missing weights leave nothing behind."""
-    data = source.folder
+    data = source.folders
     _require_unused(folder, data)
     dataset = source.read(settings.classes)
     torch.manual_seed(settings.seed)
@@ -55,25 +55,27 @@ def start_run(
         trainer = Trainer(network, dataset, settings)
         info = RunInfo(
             created=datetime.now(timezone.utc),
-            data=location_from(folder, dataset.folder),
-            synthetic=is_synthetic(data),
+            **_locations(folder, dataset),
+            synthetic=any(map(is_synthetic, data)),
             classes=dataset.classes,
             settings=settings,
         )
         yield Run.create(folder, info, dataset.cases), trainer
 
 
-def resume_run(data: Path, run: Run, settings: Settings) -> Trainer:
+def resume_run(data: Sequence[Path], run: Run, settings: Settings) -> Trainer:
+    if len(data) > len(run.recorded_folders) and not run.leaky:
+        raise InputError(f"{run.folder} was started on fewer data folders. Give another --out.")
     dataset = Dataset.of_run(run, "train", "val", "test", moved_to=data)
     torch.manual_seed(settings.seed)
     from_start = not run.last_checkpoint.is_file()
     network = Network(settings.model, len(dataset.classes), initial_weights=from_start)
     trainer = Trainer(network, dataset, settings)
-    run.update(settings=settings, data=location_from(run.folder, dataset.folder))
+    run.update(settings=settings, **_locations(run.folder, dataset))
     return trainer
 
 
-def follow_run(data: Path, folder: Path) -> tuple[Run, Trainer]:
+def follow_run(data: Sequence[Path], folder: Path) -> tuple[Run, Trainer]:
     """Join a run that the leading process has opened. The weights will come from there."""
     if not Run.exists(folder):
         raise InputError(f"This machine cannot see {folder}. Put --out on a shared file system.")
@@ -82,19 +84,25 @@ def follow_run(data: Path, folder: Path) -> tuple[Run, Trainer]:
     return run, Trainer(Network(run.settings.model, len(dataset.classes)), dataset, run.settings)
 
 
-def _require_unused(folder: Path, data: Path) -> None:
+def _locations(folder: Path, dataset: Dataset) -> dict[str, Any]:
+    first, *more = (location_from(folder, each) for each in dataset.folders)
+    return {"data": first, "more_data": tuple(more)}
+
+
+def _require_unused(folder: Path, data: Sequence[Path]) -> None:
     if Run.exists(folder):
         raise InputError(
             f"{folder} is already a run. Continue it with --resume, or give another --out."
         )
     if (folder / LOCK).is_file():  # a start that was killed
         return
-    if folder.is_file() or any(entry.resolve() != data.resolve() for entry in folder.glob("*")):
+    own_data = [each.resolve() for each in data]
+    if folder.is_file() or any(entry.resolve() not in own_data for entry in folder.glob("*")):
         raise InputError(f"{folder} is not an empty folder. Give another --out.")
 
 
 @contextmanager
-def _claimed(folder: Path, data: Path) -> Iterator[None]:
+def _claimed(folder: Path, data: Sequence[Path]) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
         _require_unused(folder, data)  # another command may have been quicker
@@ -104,7 +112,7 @@ def _claimed(folder: Path, data: Path) -> Iterator[None]:
             if not Run.exists(folder):
                 shutil.rmtree(folder / _BALANCED_IMAGES, ignore_errors=True)
                 with suppress(OSError):
-                    for name in ("split.csv", "files.csv", LOCK):
+                    for name in (*CASE_FILES, LOCK):
                         (folder / name).unlink(missing_ok=True)
                     folder.rmdir()
 

@@ -8,7 +8,7 @@ from skinedge import distributed
 from skinedge.console import note, warn
 from skinedge.data.options import LabelOptions
 from skinedge.export.reference import write_reference
-from skinedge.run import Run, new_run_folder
+from skinedge.run import Folders, Run, new_run_folder
 from skinedge.settings import Settings
 from skinedge.storage import StrPath
 from skinedge.training.history import best_epoch
@@ -18,7 +18,7 @@ from skinedge.training.start import DataSource, follow_run, resume_run, start_ru
 
 
 def train(
-    data: StrPath,
+    data: Folders,
     *,
     out: StrPath | None = None,
     preset: str | None = None,
@@ -33,7 +33,7 @@ def train(
     compile: bool = False,
     resume: bool = False,
 ) -> Path:
-    """Train BCNN-CTN on the images in `data`, and return the run's folder.
+    """Train BCNN-CTN on the images in one or more `data` folders, and return the run's folder.
 
     Settings come from the preset and its variant, then the `config` file, then the other arguments.
     """
@@ -62,12 +62,12 @@ def train_run(source: DataSource, folder: Path, settings: Settings, resume: bool
         if distributed.is_leader() and resume:
             run = Run(folder)
             held.enter_context(run.locked())
-            trainer = resume_run(source.folder, run, settings)
+            trainer = resume_run(source.folders, run, settings)
         elif distributed.is_leader():
             run, trainer = held.enter_context(start_run(source, folder, settings))
         folder = distributed.by_leader(lambda: run.folder)
         if not distributed.is_leader():
-            run, trainer = follow_run(source.folder, folder)
+            run, trainer = follow_run(source.folders, folder)
         _finish(run, trainer)
     return folder
 

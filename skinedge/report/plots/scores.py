@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skinedge.bench.evaluation import Evaluation
 from skinedge.data.dataset import Dataset
-from skinedge.flag import malignant_classes, malignant_probability
+from skinedge.flag import UNKNOWN, malignant_probability
 from skinedge.metrics.calibration import Reliability
 from skinedge.metrics.pairs import draw_pairs
 from skinedge.metrics.scores import Floats
@@ -50,8 +50,9 @@ def flag_roc(test: Dataset, probabilities: Floats, evaluation: Evaluation) -> Fi
     figure, axes = new_plot()
     flag = evaluation.flag
     if flag and flag.sensitivity and flag.specificity:
-        malignant = malignant_classes(test.classes)[test.labels]
-        false, true = roc_points(malignant, malignant_probability(probabilities, test.classes))
+        known = test.malignancy != UNKNOWN
+        scores = malignant_probability(probabilities[known], test.classes)
+        false, true = roc_points(test.malignancy[known] == 1, scores)
         axes.plot(100 * false, 100 * true, color=ACCENT)
         found, cleared = flag.sensitivity.value, flag.specificity.value
         label = f"Sensitivity {percent(found)}%\nSpecificity {percent(cleared)}%"
