@@ -21,11 +21,6 @@ from skinedge.errors import InputError
 from skinedge.run import Run
 from skinedge.storage import StrPath, read_json, record_from
 
-_ANOTHER_MODEL = (
-    "The device measured another model: its {} is not this run's. "
-    "Put this run's bundle on the device, and measure again."
-)
-
 
 class PhoneResult(Measurement):
     """What the Android app writes."""
@@ -115,15 +110,20 @@ class _Importer:
     def _judged_again(self, claimed: BundleVerdict, measured: Measurement | None) -> _Imported:
         bundle = self._bundle(claimed)
         candidate, device = Candidate.of(bundle), claimed.device
+        if claimed.flag != candidate.flag:
+            raise InputError(
+                f"The device's {bundle.name} flags at another threshold than this run's. "
+                "Put this run's bundle on the device, and measure again."
+            )
         if measured:
             verdict = self._judge.verdict(candidate, measured, device)
         elif claimed.broke_down:
             verdict = self._judge.not_run(candidate, str(claimed.reason), device, broke_down=True)
-        elif claimed.parity and claimed.is_of(bundle):  # format 1 has figures, but no raw outputs
+        elif claimed.parity:  # format 1 has figures, but no raw outputs
             verdict = under_own_margins(self._run, claimed)
             verdict = verdict.model_copy(update={"data": self._judge.judged.info})
         else:
-            raise InputError(_ANOTHER_MODEL.format(claimed.bundle))
+            raise InputError(f"{self._file} has no results for {bundle.name}. Measure it again.")
         return _Imported(_dated(verdict, claimed.date), measured)
 
     def _bundle(self, found: BundleVerdict | PhoneResult) -> Bundle:
@@ -131,7 +131,10 @@ class _Importer:
         if isinstance(bundle, InputError):
             raise bundle
         if bundle is None or bundle.sha256 != found.model_sha256:
-            raise InputError(_ANOTHER_MODEL.format(found.bundle))
+            raise InputError(
+                f"The device measured another model: its {found.bundle} is not this run's. "
+                "Put this run's bundle on the device, and measure again."
+            )
         if found.data_sha256 != self._judge.judged.info.sha256:
             raise InputError("The device measured other data. Name that data with --data.")
         return bundle

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import skinedge
 from skinedge.cli import options
+from skinedge.targets import TARGETS
 
 app = typer.Typer(
     add_completion=False,
@@ -134,7 +135,7 @@ def quantize(
 
 @app.command()
 def export(
-    target: Annotated[str, Option(help="onnx, openvino, tensorrt, android or all.")],
+    target: Annotated[str, Option(help=f"{', '.join(TARGETS)} or all.")],
     run: options.RunArgument = None,
     precision: Annotated[str | None, Option(help="fp32, fp16 or int8. Default: each.")] = None,
     data: options.MovedData = None,
