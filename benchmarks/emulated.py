@@ -91,7 +91,7 @@ def main(run: Run, bundle: str, cpu: str, images: int) -> None:
     opened = Bundle.open(run.bundles / bundle)
     paths = Dataset.of_run(run, "test").paths
     chosen = np.random.default_rng(0).permutation(len(paths))[:images]
-    pixels = np.stack([read_image(paths[index], opened.manifest.input_size) for index in chosen])
+    pixels = np.stack([read_image(paths[index], opened.manifest.input_rule) for index in chosen])
     runner = open_runner(opened, threads=1)
     native = np.stack([runner(image)["probabilities"] for image in pixels])
     with tempfile.TemporaryDirectory() as scratch:

@@ -12,7 +12,7 @@ from skinedge.console import warn
 from skinedge.errors import InputError
 from skinedge.external_data import require_self_contained
 from skinedge.flag import FlagRule
-from skinedge.images import Preprocessing
+from skinedge.images import InputRule, Preprocessing
 from skinedge.outputs import BASIC_OUTPUTS
 from skinedge.run import Run
 from skinedge.storage import Record, own_file, read_record, sha256_of, sha256_of_lines, write_record
@@ -43,6 +43,10 @@ class Manifest(Record):
     checkpoint_sha256: str
     quantized_sha256: str | None  # of the run's quantized graph
     versions: dict[str, str]
+
+    @property
+    def input_rule(self) -> InputRule:
+        return InputRule(self.input_size, self.preprocessing.jpeg_decode)
 
     @field_validator("target")
     @classmethod
@@ -111,7 +115,7 @@ class Bundle:
             classes_sha256=classes_sha256(model_hashes, run.info.classes),
             outputs=tuple(outputs),
             input_size=run.settings.model.input_size,
-            preprocessing=Preprocessing(),
+            preprocessing=run.settings.model.input_rule.preprocessing,
             temperature=temperature,
             flag=flag,
             files=files,

@@ -5,6 +5,7 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +18,7 @@ from skinedge.errors import InputError
 from skinedge.storage import Record, StrPath
 
 Pixels = NDArray[np.uint8]
+JpegDecode = Literal["smallest-scale-covering-input", "smallest-scale-covering-twice-input"]
 
 MAX_PIXELS = 250_000_000  # above the 16,384 x 12,288 of a phone's "200 megapixels"
 DICOM_SUFFIXES = frozenset({".dcm", ".dicom"})
@@ -56,17 +58,53 @@ class Preprocessing(Record):
     orientation: Literal["exif"] = "exif"
     colour: Literal["srgb"] = "srgb"
     transparency: Literal["over-white"] = "over-white"
-    jpeg_decode: Literal["smallest-scale-covering-input"] = "smallest-scale-covering-input"
+    jpeg_decode: JpegDecode = "smallest-scale-covering-input"
     resize: Literal["whole-image-bilinear-antialiased"] = "whole-image-bilinear-antialiased"
     layout: Literal["uint8-rgb-nhwc"] = "uint8-rgb-nhwc"
 
 
-def read_image(path: StrPath, size: int) -> Pixels:
-    """The whole picture, upright and in sRGB, as `size` x `size` x 3 bytes."""
+@dataclass(frozen=True)
+class InputRule:
+    """How one model's input is made. Its settings, network and manifest each have `input_rule`."""
+
+    size: int
+    jpeg_decode: JpegDecode
+
+    @classmethod
+    def of(cls, size: "int | InputRule") -> "InputRule":
+        return size if isinstance(size, InputRule) else cls(size, Preprocessing().jpeg_decode)
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(jpeg_decode=self.jpeg_decode)
+
+    @property
+    def least_decoded_side(self) -> int:
+        """Decoding a JPEG at twice the input comes closer to a full decode, and to a frame."""
+        return self.size * (2 if self.jpeg_decode == "smallest-scale-covering-twice-input" else 1)
+
+
+def read_image(path: StrPath, size: int | InputRule) -> Pixels:
+    """The whole picture, upright and in sRGB, as `size` x `size` x 3 bytes.
+
+    A model's input needs the model's rule. A bare number is for pictures that are only shown.
+    """
+    rule = InputRule.of(size)
     with _opened(path) as image:
-        _reduce_decoding(image, size)
-        upright = _upright(_in_srgb(image), image)
-        return np.asarray(upright.resize((size, size), Image.Resampling.BILINEAR))
+        _reduce_decoding(image, rule.least_decoded_side)
+        return model_input(image, rule.size)
+
+
+def read_full_size(path: StrPath) -> Image.Image:
+    """Every pixel, upright and in sRGB, and without the tags that would have that done again."""
+    with _opened(path) as image:
+        return Image.fromarray(np.asarray(_upright(_in_srgb(image), image)))
+
+
+def model_input(image: Image.Image, size: int) -> Pixels:
+    """What `read_image` gives for a lossless file of `image`."""
+    upright = _upright(_in_srgb(image), image)
+    return np.asarray(upright.resize((size, size), Image.Resampling.BILINEAR))
 
 
 def read_thumbnail(path: StrPath, size: int) -> Image.Image:

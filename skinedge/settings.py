@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from skinedge.classes import ClassTable, class_indices
 from skinedge.errors import InputError
+from skinedge.images import InputRule, JpegDecode
 from skinedge.storage import Record, overlaid, packaged_toml, validated
 
 PRESETS = ("accurate", "edge", "tiny", "paper")
@@ -34,6 +35,7 @@ class ModelSettings(Record):
     weights: str
     stage: int | str
     input_size: int = Field(ge=16, le=2048)
+    jpeg_decode: JpegDecode = "smallest-scale-covering-input"
     normalisation: Literal["backbone", "symmetric"]
     head: Literal["bilinear", "pooled"] = "bilinear"
     bilinear_channels: PositiveInt
@@ -43,6 +45,10 @@ class ModelSettings(Record):
     critical_boost: NonNegativeFloat = 0
     feature_norm: bool = False
     drop_path: ShareBelowOne = 0
+
+    @property
+    def input_rule(self) -> InputRule:
+        return InputRule(self.input_size, self.jpeg_decode)
 
 
 class LossSettings(Record):

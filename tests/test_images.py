@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFile
 
 from skinedge import InputError, images
-from skinedge.images import image_files, read_image
+from skinedge.images import InputRule, image_files, read_full_size, read_image
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
@@ -77,6 +77,25 @@ def test_large_jpeg_is_decoded_at_the_smallest_scale_that_covers_the_input(tmp_p
         assert quarter.size == (256, 192)
         assert np.array_equal(pixels, quarter.resize((150, 150), Image.Resampling.BILINEAR))
         assert 0 < np.abs(pixels - full.resize((150, 150), Image.Resampling.BILINEAR)).mean() < 1
+
+
+@pytest.mark.parametrize(("size", "divisor"), [(48, 8), (49, 4), (150, 2), (193, 1)])
+def test_second_jpeg_rule_covers_twice_the_input(tmp_path, size, divisor):
+    path = tmp_path / "large.jpg"
+    picture(1024, 768).save(path, quality=95)
+    pixels = read_image(path, InputRule(size, "smallest-scale-covering-twice-input"))
+    with Image.open(path) as image:
+        image.draft(None, (1024 // divisor, 768 // divisor))
+        assert np.array_equal(pixels, image.resize((size, size), Image.Resampling.BILINEAR))
+
+
+def test_picture_read_at_full_size_is_turned_once(tmp_path):
+    exif = Image.Exif()
+    exif[274] = 6
+    expected = read(picture(), tmp_path, exif=exif)
+    whole = read_full_size(tmp_path / "image.png")
+    assert whole.size == (90, 120)
+    assert np.array_equal(images.model_input(whole, 40), expected)
 
 
 @seeded

@@ -25,7 +25,7 @@ class Contender:
     def ours(cls, folder: Path) -> "Contender":
         bundle = Bundle.open(folder)
         runner = open_runner(bundle, threads=1)
-        read = partial(read_image, size=bundle.manifest.input_size)
+        read = partial(read_image, size=bundle.manifest.input_rule)
         command = ["-m", "skinedge", "predict", folder]
         return cls(bundle.model_files, read, lambda x: runner(x)["probabilities"], command)
 

@@ -16,8 +16,10 @@ manifest = json.loads((bundle / "manifest.json").read_bytes())
 model = openvino.compile_model(bundle / "model.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
 
 size = (manifest["input_size"],) * 2
+twice = manifest["preprocessing"]["jpeg_decode"] == "smallest-scale-covering-twice-input"
+least_side = manifest["input_size"] * (2 if twice else 1)
 with Image.open(sys.argv[2]) as image:
-    image.draft(None, size)
+    image.draft(None, (least_side, least_side))
     pixels = ImageOps.exif_transpose(image).convert("RGB").resize(size, Image.Resampling.BILINEAR)
 
 probabilities = model(np.array(pixels)[None])["probabilities"][0]

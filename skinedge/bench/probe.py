@@ -62,7 +62,7 @@ class BundleSubject:
         return open_runner(Bundle.open(self.bundle.folder), threads)  # the hashes count as loading
 
     def read(self, path: Path) -> Pixels:
-        return read_image(path, self.bundle.manifest.input_size)
+        return read_image(path, self.bundle.manifest.input_rule)
 
 
 class _Turn(NamedTuple):

@@ -9,18 +9,19 @@ import PIL
 from skinedge.console import note
 from skinedge.data.dataset import Dataset
 from skinedge.errors import WorkError
-from skinedge.images import Pixels, Preprocessing, read_image
+from skinedge.images import InputRule, Pixels, read_image
 from skinedge.parallel import mapped
 from skinedge.storage import cache_folder, sha256_of_lines, staged
 
 
-def cached_pixels(dataset: Dataset, size: int) -> Pixels:
+def cached_pixels(dataset: Dataset, rule: InputRule | int) -> Pixels:
     """All of `dataset` as a read-only NHWC array, which runs on the same files share."""
-    rule = [str(size), Preprocessing().model_dump_json(), PIL.__version__]
-    key = sha256_of_lines(rule + [case.sha256 for case in dataset.cases])
+    rule = InputRule.of(rule)
+    method = [str(rule.size), rule.preprocessing.model_dump_json(), PIL.__version__]
+    key = sha256_of_lines(method + [case.sha256 for case in dataset.cases])
     folder = cache_folder()
     path = folder / f"{key[:32]}.rgb"
-    shape = (len(dataset), size, size, 3)
+    shape = (len(dataset), rule.size, rule.size, 3)
     length = int(np.prod(shape))
 
     if not path.is_file() or path.stat().st_size != length:
@@ -30,11 +31,11 @@ def cached_pixels(dataset: Dataset, size: int) -> Pixels:
                 "Free some space, or set SKINEDGE_CACHE to a folder on another disk."
             )
         note(f"Decoding {len(dataset):,} images into the cache ({length / 1e6:,.0f} MB)")
-        _decode_into(path, dataset.paths, size)
+        _decode_into(path, dataset.paths, rule)
     return np.memmap(path, np.uint8, "r", shape=shape)
 
 
-def _decode_into(destination: Path, paths: list[Path], size: int) -> None:
+def _decode_into(destination: Path, paths: list[Path], rule: InputRule) -> None:
     with staged(destination) as draft, draft.open("wb") as file:
-        for pixels in mapped(lambda path: read_image(path, size), paths, "Decoding images"):
+        for pixels in mapped(lambda path: read_image(path, rule), paths, "Decoding images"):
             file.write(pixels.tobytes())

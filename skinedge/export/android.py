@@ -39,7 +39,10 @@ def examine(bundle: Bundle) -> Examination:
 
 
 def _write_check_images(folder: Path, size: int) -> list[Path]:
-    """Larger than the input and not square, to try the resize. One is a JPEG on its side."""
+    """Larger than the input and not square, to try the resize.
+
+    One is a JPEG on its side, too small for either rule to decode it at a reduced scale.
+    """
     first, *others = (
         Image.fromarray(pixels).resize((size * 2, size * 3 // 2), Image.Resampling.NEAREST)
         for pixels in one_of_each_class()

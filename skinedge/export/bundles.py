@@ -74,7 +74,7 @@ class _Source:
         self._network = trained_network(run)
         validation = Dataset.of_run(run, "val", moved_to=data)
         self._in_fp32 = Expected.of(
-            self._network, check_images(validation, self._network.input_size)
+            self._network, check_images(validation, self._network.input_rule)
         )
         self._fp16_graph: ir.Model | None = None
         self.flag = set_operating_point(run, sensitivity)

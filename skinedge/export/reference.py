@@ -28,7 +28,7 @@ def write_reference(run: Run) -> None:
     validation, test = dataset.only("val"), dataset.only("test")
     labels = validation.labels
 
-    outputs = predict(network, cached_pixels(validation, network.input_size), CPU)
+    outputs = predict(network, cached_pixels(validation, network.input_rule), CPU)
     raw = outputs["probabilities"]
     temperature = fit_temperature(labels, raw)
     network.fold_temperature(temperature)
@@ -53,7 +53,7 @@ def write_reference(run: Run) -> None:
             temperature=temperature,
             flag=flag,
         )
-        expected = Expected.of(network, check_images(validation, network.input_size))
+        expected = Expected.of(network, check_images(validation, network.input_rule))
         with open_runner(bundle, threads=1) as runner:
             expected.check(bundle, runner)
         store_predictions(draft, "val", validation, outputs | {"probabilities": probabilities})

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from skinedge.data.dataset import Dataset
-from skinedge.images import Pixels, read_image
+from skinedge.images import InputRule, Pixels, read_image
 from skinedge.model.hardware import Hardware
 from skinedge.model.network import Outputs as NetworkOutputs
 from skinedge.outputs import Outputs, concatenated
@@ -31,7 +31,7 @@ def predict(network: nn.Module, pixels: Pixels, hardware: Hardware) -> Outputs:
     return concatenated(batches)
 
 
-def check_images(validation: Dataset, size: int) -> Pixels:
+def check_images(validation: Dataset, rule: InputRule | int) -> Pixels:
     """The few images on which an export is compared with PyTorch."""
     chosen = validation.paths[:: max(len(validation) // _CHECK_IMAGES, 1)][:_CHECK_IMAGES]
-    return np.stack([read_image(path, size) for path in chosen])
+    return np.stack([read_image(path, rule) for path in chosen])

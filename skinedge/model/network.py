@@ -59,7 +59,7 @@ class Network(nn.Module):
         self, settings: ModelSettings, class_count: int, *, initial_weights: bool = False
     ) -> None:
         super().__init__()
-        self.input_size = settings.input_size
+        self.input_size, self.input_rule = settings.input_size, settings.input_rule
         self.trunk = Trunk(settings, initial_weights=initial_weights)
         self.branches = Branches(self.trunk.channels, class_count, settings)
         symmetric = settings.normalisation == "symmetric"

@@ -32,7 +32,7 @@ class Classifier:
         self.classes = bundle.manifest.classes
         warn_of_blind_spots(self.classes)
         self._knows_cancer = any(entry.malignant for entry in self.classes)
-        self._input_size = bundle.manifest.input_size
+        self._input_rule = bundle.manifest.input_rule
         self._flag = bundle.manifest.flag
         self._runner = open_runner(bundle, threads, callers)
 
@@ -44,7 +44,7 @@ class Classifier:
         self._runner.close()
 
     def predict(self, path: StrPath) -> Prediction:
-        outputs = self._runner(read_image(path, self._input_size))
+        outputs = self._runner(read_image(path, self._input_rule))
         probabilities, embedding = outputs["probabilities"], outputs["embedding"]
         codes = [entry.code for entry in self.classes]
         by_code = dict(zip(codes, probabilities.tolist(), strict=True))
@@ -69,6 +69,6 @@ def require_threads(threads: int) -> None:
 
 def predict_files(bundle: Bundle, paths: Sequence[Path], runner: Runner | None = None) -> Outputs:
     """Every output for each file, with an image on each core. It closes `runner`."""
-    size = bundle.manifest.input_size
+    rule = bundle.manifest.input_rule
     with runner or open_runner(bundle, 1, usable_cores()) as model:
-        return stacked(mapped(lambda path: model(read_image(path, size)), paths, bundle.name))
+        return stacked(mapped(lambda path: model(read_image(path, rule)), paths, bundle.name))

@@ -1,6 +1,7 @@
 """Sampled and augmented training batches, on the training device."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ class Batches:
         self._settings, self._hardware = settings, hardware
         self._dataset = dataset
         larger = round(settings.model.input_size * settings.augmentation.oversampling)
-        self._sources = cached_pixels(dataset, larger)
+        self._sources = cached_pixels(dataset, replace(settings.model.input_rule, size=larger))
         self.per_epoch = math.ceil(len(dataset) / settings.sampling.batch_size)
         self._labels, self._groups = dataset.labels, dataset.groups
         self.class_sizes = np.bincount(self._labels)
@@ -70,7 +71,7 @@ class Batches:
     @cached_property
     def pixels(self) -> Pixels:
         """The images as a device would see them."""
-        return cached_pixels(self._dataset, self._settings.model.input_size)
+        return cached_pixels(self._dataset, self._settings.model.input_rule)
 
     def seed(self, epoch: int) -> None:
         """Seed sampling and dropout afresh, so that a resumed run repeats an unbroken one."""

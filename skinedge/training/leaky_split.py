@@ -48,7 +48,7 @@ def _balanced(original: Dataset, settings: Settings) -> Iterator[tuple[Case, Pix
         for number in range(settings.split.images_per_class):
             copy, place = divmod(number, len(members))
             case = original.cases[members[place]]
-            pixels = read_image(original.path_of(case), settings.model.input_size)
+            pixels = read_image(original.path_of(case), settings.model.input_rule)
             if copy:
                 changes = torch.from_numpy(draw_changes(1, augmentation, random))
                 changed = augment(CPU.batch(pixels[None]), changes)[0]

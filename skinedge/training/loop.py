@@ -35,7 +35,7 @@ class Trainer:
         self.hardware = Hardware.choose(settings.training)
         self.batches = Batches(dataset.only("train"), settings, self.hardware)
         self.validation = dataset.only("val")
-        self.validation_pixels = cached_pixels(self.validation, settings.model.input_size)
+        self.validation_pixels = cached_pixels(self.validation, settings.model.input_rule)
         critical = torch.zeros(len(dataset.classes))
         critical[settings.parity.critical_indices(dataset.classes)] = 1
         network.adjust_logits(torch.tensor(self.batches.class_sizes), critical, settings.model)
