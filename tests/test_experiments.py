@@ -14,6 +14,7 @@ from sklearn import metrics as sk
 
 import skinedge
 from skinedge.data.dataset import Dataset
+from skinedge.data.synthetic import write_synthetic
 from skinedge.metrics.difference import balanced_accuracy_gain
 from skinedge.model.checkpoints import trained_network
 from skinedge.model.hardware import CPU
@@ -79,6 +80,14 @@ def test_sweep_resumes_and_reports_what_its_runs_answer(
 
     assert "On the val split" in cli("sweep", small_data, *options).out
     assert "other settings" in cli("sweep", small_data, *options, "--epochs", 5).err
+
+
+def test_sweep_refuses_a_folder_of_runs_on_other_data(cli, tiny_config, trained):
+    shutil.copytree(trained, "out/base/seed-0")
+    write_synthetic(Path("other"), lesions_per_class=15, seed=2)
+    options = "--config", tiny_config, "--vary", "variant=full", "--seeds", 1, "--out", "out"
+    result = cli("sweep", "other", *options)
+    assert (result.code, "other images or labels" in result.err) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -21,10 +21,8 @@ from skinedge.model.checkpoints import trained_network
 from skinedge.model.hardware import CPU
 from skinedge.model.network import Network
 from skinedge.report import explain as command
-from skinedge.report.explainer import Explainer
-from skinedge.report.maps import Maps, class_maps
-from skinedge.report.originals import Originals
-from skinedge.report.pictures import map_pictures
+from skinedge.report.explainer import Explainer, Originals
+from skinedge.report.maps import Maps, class_maps, map_pictures
 from skinedge.report.sheet import write_sheet
 from skinedge.run import Run
 from skinedge.settings import preset_settings

@@ -24,8 +24,8 @@ from skinedge.bench.testset import recorded_test_split
 from skinedge.bench.timing import Measurement, Timings, as_rows
 from skinedge.bundle import Bundle, reference_bundle
 from skinedge.predictions import recorded_split, store_predictions, stored_predictions
-from skinedge.report import rendering
-from skinedge.report.examples import chosen_cases
+from skinedge.report import page as report_page
+from skinedge.report.gallery import chosen_cases
 from skinedge.report.plots.scores import roc_points
 from skinedge.run import Run
 from skinedge.runtimes.runner import open_runner
@@ -100,10 +100,10 @@ def report_of(run, **options):
 
 def rewrite(run, change_case, **info):
     """Leave a run that has no exports as if it had been trained with other cases or classes."""
-    answers = {split: stored_predictions(run, split) for split in ("val", "test")}
+    outputs = {split: stored_predictions(run, split) for split in ("val", "test")}
     cases = [change_case(case) for case in run.cases("train", "val", "test")]
     run = Run.create(run.folder, run.info.model_copy(update=info), cases)
-    for split, stored in answers.items():
+    for split, stored in outputs.items():
         store_predictions(run.reference, split, recorded_split(run, split), stored)
     manifest = reference_bundle(run).manifest
     Bundle.seal(
@@ -169,7 +169,7 @@ def hostile_page(hostile):
 @pytest.fixture
 def blank_plots(monkeypatch):
     """Drawing takes most of a report's time."""
-    monkeypatch.setattr(rendering, "inline_svg", lambda *_: Markup("<svg></svg>"))
+    monkeypatch.setattr(report_page, "inline_svg", lambda *_: Markup("<svg></svg>"))
 
 
 def test_finished_run_shows_each_verdict_first(demo_run, tmp_path, blank_plots):

@@ -7,7 +7,7 @@ import numpy as np
 
 from skinedge.cli.tables import percent, show_table
 from skinedge.errors import InputError
-from skinedge.report.sweep_table import Arm, Sweep
+from skinedge.report.sweep import Arm, Sweep
 
 
 def parsed_values(options: Sequence[str]) -> dict[str, list[object]]:

@@ -3,7 +3,29 @@
 A bootstrap sees no uncertainty where it saw no differences. A score bound does, because it takes
 its variance from the likeliest population in which the sum really is as large as the bound.
 With one class and one image a lesion, this is Tango's bound for paired proportions, or Wilson's
-when no term is negative. docs/parity.md has the derivation.
+when no term is negative.
+
+The model. Each image of class k has a term of +reach, 0 or -reach, with chances u, 1 - u - d
+and d. A term in between counts as that fraction of one. With W the class's total reach and n its
+effective size, which is its number of images over its design effect, the sum over classes has
+
+    mean      T = sum_k W_k (u_k - d_k)
+    variance  V = sum_k W_k^2 (u_k + d_k - (u_k - d_k)^2) / n_k
+
+The likeliest population. Given the observed shares U, D and L = 1 - U - D, maximise
+
+    sum_k n_k (U_k log u_k + D_k log d_k + L_k log(1 - u_k - d_k)) + pull * T
+
+where `pull` is the Lagrange multiplier that holds T above the observed sum. With the scaled
+multiplier p = pull * W / n of a class, the solution is
+
+    u = U / (m - p)      d = D / (m + p)      1 - u - d = L / m
+
+for the m between p and p + 1 at which the three add up to 1. If U is 0 there may be no such m.
+Then m = p and u takes what is left, which is how a sample with no losses still allows for some.
+
+The bound. `pull` is the slope of the log likelihood in T, and 1 / V is the information, so the
+score statistic is pull * sqrt(V). The bound is the T at which that equals the normal quantile z.
 """
 
 import math
@@ -13,7 +35,17 @@ import numpy as np
 
 from skinedge.metrics.scores import Floats, Indices
 
+# The exact test lists 2^16 sums in a millisecond. Beyond that the normal approximation is close.
 _LARGEST_EXACT_TEST = 16
+# The pull at the bound is about z / sqrt(V), or n / W when no term differs. For sums that are
+# shares, this range covers one image to far more than any data set holds.
+_WEAKEST_PULL, _STRONGEST_PULL = 1e-3, 1e12
+# Each pass narrows the range's logarithm 31-fold, so seven find the pull to a part in 10^9.
+# Trying 32 pulls at once costs NumPy hardly more than trying one.
+_PULLS_A_PASS, _PASSES = 32, 7
+_BISECTIONS = 36  # of the unit interval that holds m, which gives it to 10^-11
+_ROUNDING = 1e-12  # sums of shares that differ by less are equal
+_NEARLY_ZERO = 1e-300  # stands for m - p once that rounds to zero, so that 0 / 0 is 0
 
 
 class LesionSum:
@@ -45,9 +77,9 @@ class LesionSum:
     def upper_bound(self, confidence: float, *, growth: float = 1) -> float:
         """The bound as it is, or as it would be with `growth` times as many lesions like these."""
         z = NormalDist().inv_cdf(confidence)
-        low, high = 1e-3, 1e12
-        for _ in range(7):
-            pulls = np.geomspace(low, high, 32)
+        low, high = _WEAKEST_PULL, _STRONGEST_PULL
+        for _ in range(_PASSES):
+            pulls = np.geomspace(low, high, _PULLS_A_PASS)
             totals, variances = self._likeliest_population(pulls[:, None], self._size * growth)
             inside = int((pulls**2 * variances < z**2).sum())
             outside = min(max(inside, 1), len(pulls) - 1)
@@ -55,15 +87,19 @@ class LesionSum:
         return float(totals[outside])
 
     def p_value(self, *, growth: float = 1) -> float:
-        """The chance of so large a sum if each lesion's part were as likely to be negative."""
-        parts = np.abs(self._by_lesion[np.abs(self._by_lesion) > 1e-12])
+        """The chance of so large a sum if each lesion's part were as likely to be negative.
+
+        This is the sign-flip test. With parts x, z = (sum x - mean |x|) / sqrt(sum x^2). One flip
+        moves the sum by 2 |x|, so mean |x| is the usual half step of continuity correction.
+        """
+        parts = np.abs(self._by_lesion[np.abs(self._by_lesion) > _ROUNDING])
         if not len(parts):
             return 1.0
         if growth == 1 and len(parts) <= _LARGEST_EXACT_TEST:
             sums = np.zeros(1)
             for part in parts:
                 sums = np.concatenate([sums + part, sums - part])
-            return float((sums >= self.total - 1e-12).mean())
+            return float((sums >= self.total - _ROUNDING).mean())
         continuity = parts.mean()
         z = (growth * self.total - continuity) / math.sqrt(growth * np.square(parts).sum())
         return NormalDist().cdf(-z)
@@ -73,9 +109,9 @@ class LesionSum:
         pull = pulls * self._weight / size
         level = 1 - self._up - self._down
         low, high = pull, pull + 1
-        for _ in range(36):
+        for _ in range(_BISECTIONS):
             middle = (low + high) / 2
-            slack = np.maximum(middle - pull, 1e-300)
+            slack = np.maximum(middle - pull, _NEARLY_ZERO)
             too_low = self._up / slack + self._down / (middle + pull) + level / middle > 1
             low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
         down = self._down / (high + pull)
@@ -85,7 +121,11 @@ class LesionSum:
 
 
 def _design_effect(changes: Floats, groups: Indices) -> float:
-    """How many images count as one: pictures of a lesion are taken to change together."""
+    """How many images count as one: pictures of a lesion are taken to change together.
+
+    That is Kish's sum s^2 / sum s over the lesions' sizes s, or the same ratio over the changes
+    that were seen in each lesion, if they cluster more.
+    """
     by_size = np.square(np.bincount(groups)).sum() / len(groups)
-    as_seen = np.square(np.bincount(groups, changes)).sum() / max(changes.sum(), 1e-12)
+    as_seen = np.square(np.bincount(groups, changes)).sum() / max(changes.sum(), _ROUNDING)
     return float(max(by_size, as_seen))

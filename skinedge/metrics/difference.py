@@ -11,14 +11,14 @@ _DRAWS = 2000
 def balanced_accuracy_gain(
     labels: Indices, groups: Indices, baseline: Indices, candidate: Indices
 ) -> Estimate:
-    """`baseline` and `candidate` hold a row of answers for each seed.
+    """`baseline` and `candidate` hold a row of predictions for each seed.
 
     The interval is a bootstrap over both the lesions, which the two share, and the seeds. It gives
     lesions random weights rather than drawing them, so that no rare class is ever left empty.
     """
     random = np.random.default_rng(0)
     members = (labels[:, None] == np.unique(labels)).astype(float)
-    right = [answers == labels for answers in (baseline, candidate)]
+    right = [predicted == labels for predicted in (baseline, candidate)]
 
     def gain(weights: Floats, seeds: list[Indices]) -> float:
         before, after = (each[rows].mean(axis=0) for each, rows in zip(right, seeds, strict=True))

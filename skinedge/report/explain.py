@@ -9,9 +9,8 @@ from skinedge.classes import class_indices
 from skinedge.console import track
 from skinedge.errors import InputError
 from skinedge.images import image_files, read_image
-from skinedge.report.census import SPLITS
-from skinedge.report.explainer import Explainer
-from skinedge.report.originals import Originals
+from skinedge.report.explainer import Explainer, Originals
+from skinedge.report.findings import SPLITS
 from skinedge.report.sheet import Column, write_sheet
 from skinedge.report.wording import leak_mark, run_name, shortened
 from skinedge.run import Run

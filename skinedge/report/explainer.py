@@ -1,20 +1,102 @@
-"""One run's account of its answer for an image."""
+"""One run's account of its prediction for an image: maps, and the nearest training cases."""
 
+import copy
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from skinedge.console import note, track
+from skinedge.data.cache import cached_pixels
+from skinedge.data.dataset import Dataset
+from skinedge.errors import InputError
 from skinedge.images import Pixels, read_image
+from skinedge.metrics.scores import Floats
 from skinedge.model.checkpoints import trained_network
-from skinedge.model.hardware import CPU
+from skinedge.model.hardware import CPU, Hardware
 from skinedge.model.inference import predict
-from skinedge.report.maps import class_maps
-from skinedge.report.neighbours import Neighbour, TrainingIndex
-from skinedge.report.originals import Originals
-from skinedge.report.pictures import map_pictures
-from skinedge.run import Run
+from skinedge.model.network import Network
+from skinedge.report.maps import class_maps, map_pictures
+from skinedge.run import Case, Run
+from skinedge.storage import StrPath, cache_folder, sha256_of, sha256_of_lines, staged
+
+_IMAGES_A_STEP = 64
 
 _PICTURE_SIZE = 320
 _NEIGHBOUR_SIZE = 192
+
+
+class Originals:
+    """Finds a few of a run's images without checking all. `moved_to` is where they are now."""
+
+    def __init__(self, run: Run, moved_to: StrPath | None) -> None:
+        self.moved_to = moved_to
+        self._folders = run.recorded_folders if moved_to is None else run.data_folders(moved_to)
+        self._test_set = run.test_set
+
+    def find(self, case: Case) -> Path | None:
+        """Only the very file that the run was made with will do."""
+        paths = self._folders[case.source] / case.path, self._test_set / case.packed_path
+        return next((p for p in paths if p.is_file() and sha256_of(p) == case.sha256), None)
+
+    def read(self, case: Case, size: int) -> Pixels:
+        path = self.find(case)
+        if path is None:
+            raise InputError(
+                f"The run's image {case.path} is missing from {self._folders[case.source]} or has "
+                "changed. Restore it, or give the original folder with --data."
+            )
+        return read_image(path, size)
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    case: Case
+    distance: float  # squared, as in the triplet loss: from 0 to 4
+
+
+class TrainingIndex:
+    def __init__(self, run: Run, network: Network, data: StrPath | None) -> None:
+        self._cases = run.cases("train")
+        self._embeddings = _cached_embeddings(run, network, data)
+
+    def nearest(self, embedding: Floats, count: int) -> list[Neighbour]:
+        """One picture of each of the nearest lesions, or a single lesion could fill the list."""
+        distances = np.square(self._embeddings - embedding).sum(axis=1)
+        by_lesion: dict[str, Neighbour] = {}
+        for index in np.argsort(distances, kind="stable"):
+            if len(by_lesion) == count:
+                break
+            case = self._cases[index]
+            by_lesion.setdefault(case.group, Neighbour(case, float(distances[index])))
+        return list(by_lesion.values())
+
+
+def _cached_embeddings(run: Run, network: Network, data: StrPath | None) -> Floats:
+    files = [case.sha256 for case in run.cases("train")]
+    key = sha256_of_lines([sha256_of(run.best_checkpoint), *files])
+    path = cache_folder() / f"{key[:32]}.embeddings.npy"
+    try:
+        return np.asarray(np.load(path))
+    except (OSError, ValueError, EOFError):  # not made yet, or damaged
+        training = Dataset.of_run(run, "train", moved_to=data)
+        embeddings = _embeddings(network, training, Hardware.in_fp32(run.settings.training))
+    with staged(path) as draft:
+        np.save(draft, embeddings)
+    return embeddings
+
+
+def _embeddings(network: Network, training: Dataset, hardware: Hardware) -> Floats:
+    note(f"Embedding {len(training):,} training images, once for this checkpoint")
+    pixels = cached_pixels(training, network.input_size)
+    placed = hardware.place(copy.deepcopy(network))  # the maps are drawn on the CPU
+    starts = range(0, len(pixels), _IMAGES_A_STEP)
+    return np.concatenate(
+        [
+            predict(placed, pixels[start : start + _IMAGES_A_STEP], hardware)["embedding"]
+            for start in track(starts, "Embedding batches", len(starts))
+        ]
+    )
 
 
 @dataclass(frozen=True)
@@ -27,7 +109,7 @@ class Explanation:
     neighbours: list[tuple[Neighbour, Pixels]]
 
     @property
-    def answer(self) -> str:
+    def predicted(self) -> str:
         return max(self.probabilities, key=self.probabilities.__getitem__)
 
 

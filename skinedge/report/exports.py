@@ -10,7 +10,7 @@ from skinedge.bench.verdicts import BundleVerdict, Parity
 from skinedge.bundle import Bundle
 from skinedge.flag import FlagRule
 from skinedge.metrics.parity import Comparison
-from skinedge.report.gaps import Gap, or_gap, without_folders
+from skinedge.report.wording import Gap, or_gap, without_folders
 from skinedge.run import Run
 from skinedge.targets import TARGETS, Precision, Target
 

@@ -1,21 +1,136 @@
 """All that a report says of a run. What the run lacks is a `Gap`, which is false."""
 
-from dataclasses import dataclass, replace
+import csv
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from enum import Enum
 from pathlib import PureWindowsPath
 from typing import Any
 
 from skinedge.bench.evaluation import Evaluation, stored_evaluation
 from skinedge.bench.testset import JudgingSet, recorded_test_split
 from skinedge.bundle import Bundle, reference_bundle
+from skinedge.errors import InputError
 from skinedge.metrics.scores import Floats
+from skinedge.model.checkpoints import load_checkpoint
 from skinedge.predictions import stored_predictions
 from skinedge.quantization.stored import QuantizationSummary, read_summary
-from skinedge.report.census import Census
-from skinedge.report.changes import Change, changed_predictions
-from skinedge.report.exports import Exports
-from skinedge.report.gaps import Gap, or_gap
-from skinedge.report.history import History, Kept, read_history, read_kept
-from skinedge.run import Run
+from skinedge.report.exports import Exports, Trial
+from skinedge.report.wording import Gap, or_gap
+from skinedge.run import Case, Run, Split
+from skinedge.training.history import Epoch
+
+SPLITS: dict[Split, str] = {"train": "training", "val": "validation", "test": "test"}
+
+History = dict[str, list[float]]  # the columns of history.csv
+
+
+@dataclass(frozen=True)
+class Count:
+    images: int
+    lesions: int
+
+    @classmethod
+    def of(cls, cases: Sequence[Case]) -> "Count":
+        return cls(len(cases), len({case.group for case in cases}))
+
+
+@dataclass(frozen=True)
+class Census:
+    """How many images and lesions of each class are in each split."""
+
+    classes: dict[str, list[Count]]  # by code, for each split
+    splits: list[Count]
+    total: Count
+    shared_lesions: int  # with pictures in more than one split
+    from_isic: bool  # going by the images' names
+
+    @classmethod
+    def of(cls, run: Run) -> "Census":
+        everything, parts = run.cases(*SPLITS), [run.cases(split) for split in SPLITS]
+        sides = Counter(group for group, _ in {(case.group, case.split) for case in everything})
+        return cls(
+            classes={
+                entry.code: [Count.of([c for c in part if c.label == entry.code]) for part in parts]
+                for entry in run.info.classes
+            },
+            splits=[Count.of(part) for part in parts],
+            total=Count.of(everything),
+            shared_lesions=sum(count > 1 for count in sides.values()),
+            from_isic=any("ISIC_" in case.image for case in everything),
+        )
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The epoch that training kept."""
+
+    epoch: int
+    similarity: list[list[float]]
+
+
+def read_history(run: Run) -> History:
+    _require_an_epoch(run)
+    try:
+        with run.history.open(newline="", encoding="utf-8-sig") as file:
+            rows = list(csv.DictReader(file))
+        if not rows:
+            raise ValueError("no epoch")
+        return {field.name: [float(row[field.name]) for row in rows] for field in fields(Epoch)}
+    except (OSError, LookupError, ValueError, TypeError, csv.Error) as error:
+        raise InputError(f"{run.history} is missing or damaged. Restore a copy.") from error
+
+
+def read_kept(run: Run) -> Kept:
+    _require_an_epoch(run)
+    sections, facts = load_checkpoint(run.best_checkpoint)
+    return Kept(facts["epoch"], sections["similarity"]["matrix"].tolist())
+
+
+def _require_an_epoch(run: Run) -> None:
+    if not run.history.is_file() and not run.best_checkpoint.is_file():
+        run.require_trained()
+
+
+class Effect(Enum):
+    """From the gravest down."""
+
+    CRITICAL_LOST = "Critical case lost"
+    LOST = "Right answer lost"
+    STILL_WRONG = "Wrong either way"
+    GAINED = "Right answer gained"
+
+
+@dataclass(frozen=True)
+class Change:
+    """A test image for which some bundle predicts another class than the FP32 model."""
+
+    case: Case
+    reference: str
+    predictions: dict[str, list[str]]  # the trials that predicted each other class
+    effect: Effect
+
+
+def changed_predictions(run: Run, trials: Sequence[Trial]) -> list[Change]:
+    """One for each image, gravest first."""
+    found: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for trial in trials:
+        for each in trial.parity.changed:
+            found[each.image, each.reference][each.answer].append(trial.title)
+    classes = run.info.classes
+    critical = {classes[index].code for index in run.settings.parity.critical_indices(classes)}
+    cases = {case.image: case for case in run.cases("test")}
+
+    changes = []
+    for (image, reference), given in found.items():
+        case = cases[image]
+        if reference == case.label:
+            effect = Effect.CRITICAL_LOST if case.label in critical else Effect.LOST
+        else:
+            effect = Effect.GAINED if case.label in given else Effect.STILL_WRONG
+        changes.append(Change(case, reference, dict(given), effect))
+    return sorted(changes, key=lambda each: (list(Effect).index(each.effect), each.case.image))
 
 
 @dataclass(frozen=True)

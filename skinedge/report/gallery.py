@@ -1,14 +1,21 @@
-"""Every part of a report that shows, or is drawn from, a patient's picture."""
+"""Every part of a report that shows, or is drawn from, a patient's picture.
+
+A fixed rule picks the images that are explained, so none is cherry-picked.
+"""
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from skinedge.console import warn
+from skinedge.data.dataset import Dataset
+from skinedge.errors import InputError
 from skinedge.images import Pixels, read_image
-from skinedge.report.changes import Change
-from skinedge.report.examples import Example, chosen_cases, explained_examples
-from skinedge.report.findings import Findings
-from skinedge.report.gaps import Gap
-from skinedge.report.originals import Originals
-from skinedge.run import Run
+from skinedge.metrics.scores import Floats
+from skinedge.report.explainer import Explainer, Explanation, Originals
+from skinedge.report.findings import Change, Findings
+from skinedge.report.wording import Gap
+from skinedge.run import Case, Run
 
 _MOST_CHANGES = 18
 _THUMBNAIL_SIZE = 224
@@ -18,6 +25,15 @@ _NOT_FOUND = Gap(
     "The run's images are not where it last saw them, or have changed. "
     "Say where they are with `skinedge report RUN --data DATA`."
 )
+
+_MOST_CLASSES = 10
+_NEIGHBOURS = 4
+
+
+@dataclass(frozen=True)
+class Example:
+    case: Case
+    explanation: Explanation
 
 
 @dataclass(frozen=True)
@@ -42,3 +58,36 @@ def _examples(run: Run, findings: Findings, originals: Originals) -> list[Exampl
         return findings.kept
     cases = chosen_cases(findings.test.dataset, findings.reference.probabilities, findings.critical)
     return explained_examples(run, cases, originals) or _NOT_FOUND
+
+
+def chosen_cases(test: Dataset, probabilities: Floats, critical: list[int]) -> list[Case]:
+    """The worst miss of each critical class, then a typical right answer for each class."""
+    labels = test.labels
+    right = probabilities.argmax(axis=1) == labels
+    weakest_first = np.argsort(probabilities[np.arange(len(labels)), labels], kind="stable")
+    classes = list(dict.fromkeys([*critical, *range(len(test.classes))]))[:_MOST_CLASSES]
+    misses, typical = [], []
+    for index in classes:
+        members = weakest_first[labels[weakest_first] == index]
+        if index in critical:
+            misses += members[~right[members]][:1].tolist()
+        found = members[right[members]]
+        typical += found[len(found) // 2 :][:1].tolist()
+    return [test.cases[each] for each in misses + typical]
+
+
+def explained_examples(run: Run, cases: list[Case], originals: Originals) -> list[Example]:
+    """Of those of `cases` whose image is here."""
+    paths = [(case, path) for case in cases if (path := originals.find(case))]
+    if not paths:
+        return []
+
+    def examples(neighbours: int) -> list[Example]:
+        explainer = Explainer(run, originals, neighbours)
+        return [Example(case, explainer.explain(path)) for case, path in paths]
+
+    try:
+        return examples(_NEIGHBOURS)
+    except InputError as error:  # a run that was packed for a device has only its test images
+        warn(f"Leaving out the nearest training cases. {error}")
+        return examples(0)

@@ -1,9 +1,14 @@
-"""Grad-CAM, Guided Grad-CAM and saliency: where in an image a class's score comes from."""
+"""Grad-CAM, Guided Grad-CAM and saliency, and the pictures that show them."""
 
+import base64
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from matplotlib import colormaps
+from PIL import Image
 from torch import Tensor
 from torch.autograd.graph import Node
 from torch.nn import functional
@@ -19,6 +24,10 @@ _ACTIVATIONS = frozenset(
 )
 
 _Gradients = tuple[Tensor | None, ...]
+
+_HEAT_OPACITY = 0.6
+# Gradients have a few extreme pixels, which would leave the rest of a map blank.
+_BRIGHTEST_QUANTILE = 0.995
 
 
 @dataclass(frozen=True)
@@ -75,3 +84,39 @@ def _nodes_behind(tensor: Tensor) -> Iterator[Node]:
             seen.add(node)
             yield node
             waiting.extend(earlier for earlier, _ in node.next_functions)
+
+
+def map_pictures(maps: Maps, image: Pixels) -> dict[str, Pixels]:
+    """Each map by its title, as large as `image`."""
+    size = len(image)
+    heat = _resized(_coloured(_scaled(maps.grad_cam, quantile=1)), size)
+    # Over grey, so that the lesion's own colours cannot be taken for heat.
+    grey = image.mean(axis=2, keepdims=True)
+    overlay = _HEAT_OPACITY * heat + (1 - _HEAT_OPACITY) * grey
+    guided = 127.5 * (1 + _scaled(maps.guided_grad_cam, _BRIGHTEST_QUANTILE))
+    saliency = _coloured(_scaled(maps.saliency, _BRIGHTEST_QUANTILE))
+    return {
+        "Grad-CAM": overlay.astype(np.uint8),
+        "Guided Grad-CAM": _resized(guided.astype(np.uint8), size),
+        "Saliency": _resized(saliency, size),
+    }
+
+
+def data_uri(picture: Pixels) -> str:
+    """Encoded afresh, so that none of the original file's metadata comes along."""
+    encoded = io.BytesIO()
+    Image.fromarray(picture).save(encoded, "JPEG", quality=85)
+    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+
+
+def _scaled(values: Floats, quantile: float) -> Floats:
+    top = np.quantile(np.abs(values), quantile) or np.abs(values).max() or 1
+    return np.asarray(np.clip(values / top, -1, 1))
+
+
+def _coloured(shares: Floats) -> Pixels:
+    return np.asarray(colormaps["inferno"](shares, bytes=True))[..., :3]
+
+
+def _resized(picture: Pixels, size: int) -> Pixels:
+    return np.asarray(Image.fromarray(picture).resize((size, size), Image.Resampling.BICUBIC))

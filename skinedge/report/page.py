@@ -1,18 +1,26 @@
-"""The report command."""
+"""The report command, and the environment in which its templates are rendered."""
 
+from collections.abc import Callable
 from datetime import datetime, timezone
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
 
 from skinedge.bundle import NOTICE
 from skinedge.console import warn
 from skinedge.errors import InputError
+from skinedge.report import wording
+from skinedge.report.explainer import Originals
 from skinedge.report.findings import Findings
 from skinedge.report.gallery import Gallery
-from skinedge.report.gaps import Gap
-from skinedge.report.originals import Originals
-from skinedge.report.rendering import render
-from skinedge.report.wording import leak_mark, run_name
+from skinedge.report.maps import data_uri
+from skinedge.report.plots import parity, scores, training
+from skinedge.report.style import inline_svg
+from skinedge.report.wording import Gap, leak_mark, run_name
 from skinedge.run import Run
 from skinedge.storage import StrPath, staged
 
@@ -38,7 +46,7 @@ def write_report(
     gallery = Gallery.of(opened, findings, originals) if images else Gallery()
     if images and isinstance(gallery.examples, Gap):
         warn(f"The report has no explanations. {gallery.examples.reason}")
-    page = render(
+    page = _render(
         leak_mark(opened),
         **vars(findings),
         gallery=gallery,
@@ -51,3 +59,43 @@ def write_report(
     with staged(path) as draft:
         draft.write_text(page, encoding="utf-8")
     return path
+
+
+def _render(leak: str, **context: object) -> str:
+    """`leak` is the mark for every plot and table, or empty."""
+
+    def plot(description: str, draw: Callable[..., Figure], *args: object, **named: object) -> str:
+        return inline_svg(partial(draw, *args, **named), description, leak)
+
+    return _environment().get_template("report.html").render(context, leak=leak, plot=plot)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("skinedge.report"),
+        autoescape=True,
+        finalize=_printable,
+        undefined=StrictUndefined,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        counted=wording.counted,
+        data_uri=data_uri,
+        decimal=wording.decimal,
+        percent=wording.percent,
+        with_commands=_with_commands,
+    )
+    environment.globals.update(parity_plots=parity, score_plots=scores, training_plots=training)
+    return environment
+
+
+def _printable(value: object) -> object:
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return wording.printable(str(value)) if is_text else value
+
+
+def _with_commands(text: str) -> Markup:
+    """Set what stands between backticks as code."""
+    parts = enumerate(wording.printable(text).split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in parts)

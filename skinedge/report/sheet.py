@@ -79,7 +79,8 @@ class _Canvas:
 
 def _draw_answer(canvas: _Canvas, column: Column) -> None:
     explanation = column.explanation
-    canvas.heading(0.75, f"{shortened(column.run, 36)} answers {shortened(explanation.answer, 24)}")
+    predicted = shortened(explanation.predicted, 24)
+    canvas.heading(0.75, f"{shortened(column.run, 36)} predicts {predicted}")
     canvas.text(0, 0.99, column.known_as, color=MUTED)
     canvas.text(0, 1.19, column.warning, color=WARNING, weight="bold")
     canvas.picture(0, _IMAGE_TOP, _TILE, explanation.image)

@@ -1,11 +1,16 @@
-"""The look that all plots share."""
+"""The look that all plots share, and a plot as SVG that can stand inside a page."""
 
+import io
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 INK, MUTED, RULE, ACCENT = "#1b2430", "#5a6675", "#dde2e8", "#1f5fa8"
 VERDICT_COLOURS = {"PASS": "#17724a", "INCONCLUSIVE": "#9a6200", "FAIL": "#b3261e"}
@@ -36,6 +41,9 @@ _SETTINGS: dict[str, Any] = {
     "lines.linewidth": 1.5,
 }
 
+# Narrow enough to be read on a phone. On a desk, several stand in a row.
+_WIDTH = 4.2
+
 
 @contextmanager
 def plot_style() -> Iterator[None]:
@@ -44,3 +52,24 @@ def plot_style() -> Iterator[None]:
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         warnings.filterwarnings("ignore", "Matplotlib currently does not support")
         yield
+
+
+def new_plot(height: float = 3.1) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def inline_svg(draw: Callable[[], Figure], description: str, mark: str) -> Markup:
+    """`mark` is drawn into the plot, so that it stays with a copy pasted into a slide."""
+    with plot_style():
+        figure, text = draw(), io.StringIO()
+        if mark:
+            figure.suptitle(mark, color=WARNING, size=7)
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(text, format="svg", metadata=no_metadata, transparent=True)
+    found = re.search(r'<svg[^>]* viewBox="([^"]+)"[^>]*>(.*)</svg>', text.getvalue(), re.DOTALL)
+    assert found is not None
+    # Every plot numbers its groups from 1, and nothing refers to them.
+    body = re.sub(r'<g id="[^"]*"', "<g", found[2])
+    frame = Markup('<svg viewBox="{}" role="img" aria-label="{}">{}</svg>')
+    return frame.format(found[1], description, Markup(body))  # Matplotlib has escaped its text

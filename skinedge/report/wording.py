@@ -1,7 +1,12 @@
-"""How names, numbers and warnings read, in plots and on the page alike."""
+"""How names, numbers, warnings and gaps read, in plots and on the page alike."""
 
 import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
 
+from skinedge.errors import InputError
 from skinedge.run import Run
 
 UNKNOWN = "\N{EN DASH}"
@@ -9,6 +14,8 @@ UNKNOWN = "\N{EN DASH}"
 # Controls have no glyph, overrides would reverse the words that follow a name, and a file name's
 # stray bytes cannot be encoded.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+T = TypeVar("T")
 
 
 def printable(text: str) -> str:
@@ -47,3 +54,28 @@ def leak_mark(run: Run) -> str:
         return ""
     related, images = leak.test_images_with_relative, leak.test_images
     return f"Leaky split: {related:,} of {images:,} test images have a relative in training"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Why something is missing, and what to do. Commands stand between backticks."""
+
+    reason: str
+
+    def __bool__(self) -> bool:
+        return False
+
+
+def or_gap(run: Run, read: Callable[[], T]) -> T | Gap:
+    """`run` must have been opened by its absolute path, which no other text can resemble."""
+    try:
+        return read()
+    except InputError as error:
+        return Gap(without_folders(run, str(error)))
+
+
+def without_folders(run: Run, message: str) -> str:
+    folder = str(run.folder)
+    message = message.replace(shlex.quote(folder), "RUN").replace(folder, "RUN")
+    # A device names the bundle by its own copy of the run.
+    return re.sub(r"\S+(?=[/\\]export[/\\])", "RUN", message)

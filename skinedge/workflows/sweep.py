@@ -10,9 +10,8 @@ from skinedge.console import note
 from skinedge.data.options import LabelOptions
 from skinedge.errors import InputError
 from skinedge.predictions import HeldOut
-from skinedge.report.sweep_plot import write_plot
-from skinedge.report.sweep_table import Sweep, scored_arms, write_table
-from skinedge.run import Run
+from skinedge.report.sweep import Sweep, scored_arms, write_plot, write_table
+from skinedge.run import Case, Run
 from skinedge.settings import Settings
 from skinedge.storage import StrPath, sha256_of_lines
 from skinedge.training.request import Request, require_same
@@ -49,6 +48,7 @@ def sweep(
     runs: dict[str, list[Run]] = {name: [] for name in arms}
     source = DataSource(data, labels)
     with distributed.joined():
+        distributed.by_leader(lambda: _require_same_data(source, out))
         # Seeds go last, so that a sweep that is cut short has tried every value.
         for number, (seed, name) in enumerate(itertools.product(range(seeds), arms), start=1):
             note(f"\n== Run {number} of {seeds * len(arms)}: {name}, seed {seed}")
@@ -81,6 +81,23 @@ def _folder_name(settings: Settings, base: Settings, name: str) -> str:
 
 def _file_name(text: str) -> str:
     return re.sub(r"[^\w.]+", "-", text).strip("-.")[:80]
+
+
+def _require_same_data(source: DataSource, out: Path) -> None:
+    """Runs on other data would pass for finished, and their scores for this data's."""
+    for run in map(Run, filter(Run.exists, sorted(out.glob("*/seed-*")))):
+        theirs = _identities(run.cases("train", "val", "test"), run.leaky)
+        ours = _identities(source.read(run.settings.classes).cases, run.leaky)
+        if not (theirs <= ours if run.leaky else theirs == ours):
+            raise InputError(
+                f"{run.folder} was trained on other images or labels. "
+                "Give its data to continue that sweep, or give another --out."
+            )
+
+
+def _identities(cases: Sequence[Case], leaky: bool) -> set[tuple[str, str, str]]:
+    """A leaky run holds altered copies of some images, which keep only their fingerprints."""
+    return {(c.fingerprint if leaky else c.sha256, c.label, c.group) for c in cases}
 
 
 def _finished_run(source: DataSource, folder: Path, settings: Settings) -> Run:

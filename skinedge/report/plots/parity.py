@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from skinedge.report.exports import Trial
-from skinedge.report.plots.svg import new_plot
-from skinedge.report.style import INK, MUTED, SERIES, VERDICT_COLOURS, WARNING
+from skinedge.report.style import INK, MUTED, SERIES, VERDICT_COLOURS, WARNING, new_plot
 from skinedge.report.wording import percent, shortened
 
 _VERDICT_MARKERS = {"PASS": "o", "INCONCLUSIVE": "D", "FAIL": "X"}

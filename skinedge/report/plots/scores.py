@@ -13,8 +13,7 @@ from skinedge.flag import UNKNOWN, malignant_probability
 from skinedge.metrics.calibration import Reliability
 from skinedge.metrics.pairs import draw_pairs
 from skinedge.metrics.scores import Floats
-from skinedge.report.plots.svg import new_plot
-from skinedge.report.style import ACCENT, INK, MUTED, SERIES
+from skinedge.report.style import ACCENT, INK, MUTED, SERIES, new_plot
 from skinedge.report.wording import decimal, percent, shortened
 
 

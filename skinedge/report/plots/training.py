@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from skinedge.report.history import History
-from skinedge.report.plots.svg import new_plot
-from skinedge.report.style import MUTED, RULE, SERIES
+from skinedge.report.findings import History
+from skinedge.report.style import MUTED, RULE, SERIES, new_plot
 
 
 def curves(

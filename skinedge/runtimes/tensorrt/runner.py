@@ -1,22 +1,28 @@
-"""Running an engine: one stream, pinned buffers, and one CUDA graph launch for each image."""
+"""Running an engine: one stream, pinned buffers, and one CUDA graph launch for each image.
 
+Engines are cached. One fits only the model, the GPU and the TensorRT that built it.
+"""
+
+import hashlib
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
 from skinedge.bundle import Bundle
+from skinedge.console import note, warn
 from skinedge.images import Pixels
 from skinedge.outputs import Outputs
 from skinedge.runtimes.runner import Runner, RuntimeInfo
-from skinedge.runtimes.tensorrt.engines import engine_for
 from skinedge.runtimes.tensorrt.gpu import Buffer, Gpu
-from skinedge.runtimes.tensorrt.library import installed_tensorrt
+from skinedge.runtimes.tensorrt.library import TensorRt, installed_tensorrt
+from skinedge.storage import cache_folder, sha256_of_lines, staged
 
 
 class TensorRtRunner(Runner):
     def __init__(self, bundle: Bundle) -> None:
         self._tensorrt, self._gpu = installed_tensorrt(), Gpu()
-        self._runtime, self._engine = engine_for(bundle, self._tensorrt, self._gpu)
+        self._runtime, self._engine = _engine_for(bundle, self._tensorrt, self._gpu)
         self._context = self._engine.create_execution_context()
         if self._context is None:
             raise self._tensorrt.failure(f"start {bundle.name}", "Free some GPU memory.")
@@ -63,3 +69,30 @@ class TensorRtRunner(Runner):
 def open_bundle(bundle: Bundle, threads: int, callers: int) -> TensorRtRunner:
     """Callers take turns on one stream, and the GPU has no use for threads."""
     return TensorRtRunner(bundle)
+
+
+def _engine_for(bundle: Bundle, tensorrt: TensorRt, gpu: Gpu) -> tuple[Any, Any]:
+    """The runtime and the engine, built now unless a sound one is cached."""
+    key = sha256_of_lines([bundle.sha256, gpu.name, tensorrt.name, tensorrt.version])[:32]
+    folder = cache_folder()
+    for path in folder.glob(f"{key}-*.engine"):
+        cached = path.read_bytes()
+        if path.name == _file_name(key, cached) and (loaded := tensorrt.load(cached)):
+            return loaded
+        warn(f"The cached engine for {bundle.name} is damaged or stale.")
+        path.unlink(missing_ok=True)
+
+    note(f"Building an engine for {bundle.name} on {gpu.name}. This can take minutes, once.")
+    built = tensorrt.build(bundle.model_files[0])
+    if not (loaded := tensorrt.load(built)):
+        raise tensorrt.failure("load the engine that it built", "Check that it supports this GPU.")
+    try:
+        with staged(folder / _file_name(key, built)) as draft:
+            draft.write_bytes(built)
+    except OSError as error:
+        warn(f"The engine could not be kept in {folder} ({error.strerror}).")
+    return loaded
+
+
+def _file_name(key: str, engine: bytes) -> str:
+    return f"{key}-{hashlib.sha256(engine).hexdigest()[:16]}.engine"

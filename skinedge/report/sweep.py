@@ -1,18 +1,26 @@
-"""The figures of a sweep, from the answers that its runs have stored."""
+"""The table and the plot of a sweep, from the predictions that its runs have stored."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from skinedge.metrics import scores
 from skinedge.metrics.difference import balanced_accuracy_gain
 from skinedge.metrics.figures import Estimate, Figures
 from skinedge.metrics.pairs import pair_scores
 from skinedge.predictions import HeldOut, recorded_split, stored_predictions
+from skinedge.report.style import ACCENT, INK, WARNING, plot_style
 from skinedge.run import Leak, Run
-from skinedge.storage import as_text, write_csv
+from skinedge.storage import as_text, staged, write_csv
+
+_PANELS = {
+    "balanced_accuracy": "Balanced accuracy %",
+    "accuracy": "Accuracy %",
+    "pair_accuracy": "Pair accuracy %",
+}
 
 
 @dataclass(frozen=True)
@@ -92,3 +100,20 @@ def _gain(baseline: Sequence[Run], candidate: Sequence[Run], split: HeldOut) -> 
         for runs in (baseline, candidate)
     )
     return balanced_accuracy_gain(data.labels, data.groups, before, after)
+
+
+def write_plot(sweep: Sweep) -> None:
+    with plot_style(), staged(sweep.plot) as draft:
+        figure = Figure(figsize=(9, 1.2 + 0.35 * len(sweep.arms)), layout="constrained")
+        panels = figure.subplots(1, len(_PANELS), sharey=True)
+        for axes, (name, title) in zip(panels, _PANELS.items(), strict=True):
+            for row, arm in enumerate(sweep.arms):
+                values, colour = 100 * np.array(arm.scores[name]), WARNING if arm.leak else ACCENT
+                axes.plot(values, [row] * len(values), "o", color=colour, alpha=0.6)
+                axes.plot(values.mean(), row, "|", color=INK, markersize=14)
+            axes.set_xlabel(title)
+            axes.grid(axis="x")
+        panels[0].set_yticks(range(len(sweep.arms)), [arm.label for arm in sweep.arms])
+        panels[0].set(ylabel=sweep.varied, ylim=(len(sweep.arms) - 0.5, -0.5))
+        figure.suptitle(f"On the {sweep.split} split: each seed, and their mean")
+        figure.savefig(draft, dpi=150)
