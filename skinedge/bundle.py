@@ -152,12 +152,12 @@ class Bundle:
         folders = filter(Run.exists, self.folder.resolve().parents[:2])
         return next(map(Run, folders), None)
 
-    def set_flag(self, flag: FlagRule | None) -> None:
+    def update(self, **fields: object) -> None:
         """Rewrite the manifest on disk, in the current format. The model stays as it is."""
         changes = {
             "format_version": Manifest.model_fields["format_version"].default,
             "classes_sha256": classes_sha256(self.model_hashes, self.manifest.classes),
-            "flag": flag,
+            **fields,
         }
         write_record(self.folder / MANIFEST, self.manifest.model_copy(update=changes))
 

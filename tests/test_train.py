@@ -174,8 +174,10 @@ def test_nan_loss_stops_with_exit_code_4(train, monkeypatch):
 
 
 def test_collapsed_embedding_is_pointed_out(train, monkeypatch):
-    real = loop.answers
-    monkeypatch.setattr(loop, "answers", lambda *a: (real(*a)[0], 0 * real(*a)[1]))
+    real = loop.predict
+    monkeypatch.setattr(
+        loop, "predict", lambda *a: real(*a) | {"embedding": 0 * real(*a)["embedding"]}
+    )
     assert "embedding has collapsed" in train("--epochs", 1).err
 
 

@@ -246,8 +246,13 @@ def test_operating_point_belongs_to_the_run(cli, tiny, small_data, tiny_config):
     assert sensitivities() == {0.5}
     assert cli(*export, "onnx").code == 0
     assert sensitivities() == {0.5}
+    assert cli(*export, "onnx", "--sensitivity", 1).code == 0
+    in_app = json.loads((tiny.bundles / "android-fp32/scores.json").read_text())
+    assert (
+        in_app["flag_sensitivity"] == skinedge.evaluate(tiny.folder).flag.sensitivity.model_dump()
+    )
     skinedge.train(small_data, out=tiny.folder, epochs=4, resume=True)
-    assert sensitivities() == {0.5}
+    assert sensitivities() == {1}
 
 
 def test_closed_classifier_says_so(trained, small_images):

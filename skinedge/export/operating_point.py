@@ -5,10 +5,11 @@ from contextlib import suppress
 from skinedge.bundle import Bundle, reference_bundle
 from skinedge.console import note
 from skinedge.errors import InputError
+from skinedge.export.scores import SCORES, write_scores
 from skinedge.flag import DEFAULT_SENSITIVITY, FlagRule, choose_flag
 from skinedge.predictions import recorded_split, stored_predictions
 from skinedge.run import Run
-from skinedge.storage import own_file
+from skinedge.storage import own_file, sha256_of
 from skinedge.targets import TARGETS
 
 
@@ -31,7 +32,7 @@ def set_operating_point(run: Run, sensitivity: float | None) -> FlagRule | None:
     changed = [each for each in bundles if each.manifest.flag != flag]
     for bundle in (reference_bundle(run), *changed):
         if bundle.manifest.flag != flag:
-            bundle.set_flag(flag)
+            _set_flag(run, bundle, flag)
     if changed:
         note(
             f"{', '.join(each.name for each in changed)} now flag there too. Their verdicts are "
@@ -47,6 +48,14 @@ def wanted_sensitivity(run: Run) -> float:
     by_age = sorted(_bundles(run), key=lambda bundle: bundle.model_files[0].stat().st_mtime)
     rules = [bundle.manifest.flag for bundle in by_age if bundle.manifest.flag]
     return rules[-1].sensitivity if rules else DEFAULT_SENSITIVITY
+
+
+def _set_flag(run: Run, bundle: Bundle, flag: FlagRule | None) -> None:
+    files = bundle.manifest.files
+    if SCORES in files:  # which holds the flag's sensitivity and specificity
+        write_scores(run, flag, bundle.folder)
+        files = files | {SCORES: sha256_of(bundle.folder / SCORES)}
+    bundle.update(flag=flag, files=files)
 
 
 def _bundles(run: Run) -> list[Bundle]:

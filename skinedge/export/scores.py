@@ -10,6 +10,8 @@ from skinedge.predictions import recorded_split, stored_predictions
 from skinedge.run import Run
 from skinedge.storage import Record, write_record
 
+SCORES = "scores.json"
+
 
 class ClassScore(Record):
     images: int
@@ -36,7 +38,7 @@ def write_scores(run: Run, flag: FlagRule | None, folder: Path) -> None:
     labels, groups = test.labels, test.groups
     probabilities = stored_predictions(run)["probabilities"]
     predicted = probabilities.argmax(axis=1)
-    figures, of_flag = Figures(labels, groups, len(classes)), FlagFigures(labels, groups, classes)
+    figures, of_flag = Figures(labels, groups, len(classes)), FlagFigures(test.malignancy, groups)
     flagged = flag.flags(probabilities, classes) if flag else None
     counts = np.bincount(labels, minlength=len(classes)).tolist()
     scores = ReferenceScores(
@@ -54,4 +56,4 @@ def write_scores(run: Run, flag: FlagRule | None, folder: Path) -> None:
             if (estimate := figure.estimate(predicted))
         },
     )
-    write_record(folder / "scores.json", scores)
+    write_record(folder / SCORES, scores)
