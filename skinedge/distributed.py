@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor, nn
 from torch import distributed as dist
+from torch.distributed._functional_collectives import all_gather_single
 
 from skinedge.errors import InputError
 
@@ -70,16 +71,27 @@ def copy_leaders_weights(module: nn.Module) -> None:
         module.load_state_dict(weights)
 
 
+def replicated(module: nn.Module) -> nn.Module:
+    """`module` with the leader's weights, and with its gradients averaged over the processes."""
+    if size() == 1:
+        return module
+    # The triplet branch is idle in stage 1.
+    return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
+
+
 def gathered(mine: Tensor) -> Tensor:
-    """Every process's rows. A loss on them has the right gradient after `average_gradients`."""
+    """The rows of every process, in the order that they had before `my_share` dealt them out.
+
+    Gradients flow back, so a loss on the whole batch gives the same step as in one process.
+    """
     if size() == 1:
         return mine
-    parts = [mine.new_empty(mine.shape) for _ in range(size())]
-    dist.all_gather(parts, mine.detach().contiguous())
-    if mine.requires_grad:
-        # Adds exactly zero, but carries the gradient of our rows, which the average will shrink.
-        parts[rank()] = parts[rank()] + (mine - mine.detach()) * size()
-    return torch.cat(parts)
+    assert dist.group.WORLD is not None
+    by_process = all_gather_single(mine.contiguous(), 0, dist.group.WORLD).unflatten(
+        0, (size(), -1)
+    )
+    rows: Tensor = by_process.transpose(0, 1).flatten(0, 1).clone()
+    return rows
 
 
 def average_gradients(module: nn.Module) -> None:

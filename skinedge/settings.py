@@ -11,6 +11,7 @@ from skinedge.images import InputRule, JpegDecode
 from skinedge.storage import Record, overlaid, packaged_toml, validated
 
 PRESETS = ("accurate", "edge", "tiny", "paper")
+DEFAULT_PRESET = "accurate"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 ShareBelowOne = Annotated[float, Field(ge=0, lt=1)]
@@ -63,6 +64,8 @@ class LossSettings(Record):
     class_weight_floor: Share
     label_smoothing: ShareBelowOne
     consistency: NonNegativeFloat = 0
+    teacher_weight: Share = 0.5
+    teacher_temperature: PositiveFloat = 2
 
     @property
     def views(self) -> int:
@@ -139,6 +142,7 @@ class Settings(Record):
     variant: str = "full"
     seed: Seed = 0
     classes: ClassTable = ()
+    teachers: tuple[str, ...] = ()  # their runs' folders
     split: SplitSettings = SplitSettings()
     model: ModelSettings
     loss: LossSettings

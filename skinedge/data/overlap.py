@@ -1,5 +1,8 @@
 """Whether a model has already seen the images that it is about to be judged on."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from skinedge.console import some_of, warn
 from skinedge.data.dataset import Dataset
 from skinedge.data.duplicates import find_copies
@@ -9,8 +12,19 @@ from skinedge.run import Case, Run
 _LONGEST_RUNNING_NUMBER = 4
 
 
-def warn_of_overlap(run: Run, dataset: Dataset) -> None:
-    seen, given = run.cases("train", "val"), dataset.cases
+class Overlap(NamedTuple):
+    """Positions of the given images, each under its closest tie to the seen ones."""
+
+    exact: set[int]
+    near: set[int]
+    same_lesion: set[int]
+
+    @property
+    def all(self) -> set[int]:
+        return self.exact | self.near | self.same_lesion
+
+
+def overlap(seen: Sequence[Case], given: Sequence[Case]) -> Overlap:
     copies = find_copies([*seen, *given])
 
     def copied(sets: list[list[int]]) -> set[int]:
@@ -22,16 +36,19 @@ def warn_of_overlap(run: Run, dataset: Dataset) -> None:
     ids = {name for case in seen for name in _ids(case)}
     same_lesion = {index for index, case in enumerate(given) if not ids.isdisjoint(_ids(case))}
     exact, near = copied(copies.exact), copied(copies.near)
-    kinds = {
-        "trained or validated the model": exact,
-        "are near copies of images that trained or validated the model": near - exact,
-        "have the lesion or patient id of images that trained or validated the model": (
-            same_lesion - near - exact
-        ),
-    }
-    for what, positions in kinds.items():
+    return Overlap(exact, near - exact, same_lesion - near - exact)
+
+
+def warn_of_overlap(run: Run, dataset: Dataset) -> None:
+    kinds = (
+        "trained or validated the model",
+        "are near copies of images that trained or validated the model",
+        "have the lesion or patient id of images that trained or validated the model",
+    )
+    found = overlap(run.cases("train", "val"), dataset.cases)
+    for what, positions in zip(kinds, found, strict=True):
         if positions:
-            names = some_of(given[index].image for index in sorted(positions))
+            names = some_of(dataset.cases[index].image for index in sorted(positions))
             warn(f"{len(positions):,} of these images {what}, which flatters it: {names}.")
 
 

@@ -1,5 +1,6 @@
 """A timm backbone, cut off after the stage that feeds the two branches."""
 
+import math
 import warnings
 from operator import attrgetter
 from pathlib import Path
@@ -30,6 +31,8 @@ class Trunk(nn.Module):
         self.mean: tuple[float, ...] = backbone.pretrained_cfg["mean"]
         self.std: tuple[float, ...] = backbone.pretrained_cfg["std"]
         self._stages = [stage["module"] for stage in getattr(backbone, "feature_info", [])]
+        self._channels_last = getattr(backbone, "output_fmt", None) == "NHWC"
+        self._class_tokens: int = getattr(backbone, "num_prefix_tokens", 0)
         self.layers = _cut(backbone, self._stages, settings)
         self.channels = self._count_channels(settings)
         if weights not in ("pretrained", "none"):
@@ -37,7 +40,10 @@ class Trunk(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         features: Tensor = self.layers(images)["features"]
-        return features
+        if features.ndim == 3:  # a vision transformer's tokens, one for each patch
+            patches = features[:, self._class_tokens :]
+            return patches.transpose(1, 2).unflatten(2, (math.isqrt(patches.shape[1]), -1))
+        return features.permute(0, 3, 1, 2) if self._channels_last else features
 
     def early_parts(self, stage_count: int) -> list[nn.Module | Tensor]:
         """Every layer and loose tensor up to the end of the first `stage_count` stages."""
@@ -55,7 +61,7 @@ class Trunk(nn.Module):
         except (RuntimeError, AssertionError) as error:
             raise InputError(
                 f"{settings.backbone} cannot take {size} px images ({error}). "
-                "Choose a convolutional backbone, or another model.input_size."
+                "Choose another model.input_size, or another backbone."
             ) from error
         if len(shape) != 4:
             raise InputError(
@@ -78,16 +84,52 @@ class Trunk(nn.Module):
             raise InputError(f"{path} is not for {backbone}: it lacks {some_of(missing)}.")
 
 
-def _create(settings: ModelSettings, *, pretrained: bool) -> Any:
-    name = settings.backbone
+def family_of(name: str) -> str:
+    """Which table of presets/families.toml suits a backbone, by the layers that it is made of."""
+    _require_known(name)
+    layers = list(timm.create_model(name.partition(".")[0]).modules())
+    has_batch_norm = any(isinstance(layer, nn.BatchNorm2d) for layer in layers)
+    if not has_batch_norm:
+        attends = any("Attention" in type(layer).__name__ for layer in layers)
+        return "transformer" if attends else "layer-norm"
+    return "mobile" if any(map(_is_inverted_residual, layers)) else "batch-norm"
+
+
+def has_fixed_size(name: str) -> bool:
+    """A transformer's position embeddings are made for one input size."""
+    return bool(timm.get_pretrained_cfg_value(name.partition(".")[0], "fixed_input_size"))
+
+
+def tensor_names(weights: Path) -> list[str]:
+    """Those in a weights file. Why one cannot be read is said when it is loaded."""
+    try:
+        return list(load_state_dict(str(weights))) if weights.is_file() else []
+    except Exception:  # each file format has errors of its own
+        return []
+
+
+def _is_inverted_residual(layer: nn.Module) -> bool:
+    return type(layer).__name__.endswith("InvertedResidual")
+
+
+def _require_known(name: str) -> None:
     # This also keeps out names such as "hf-hub:...", which would fetch on every load.
     if ":" in name or not timm.is_model(name):
         similar = some_of(timm.list_models(f"*{name.split('.')[0][:6]}*")) or "resnet18"
         raise InputError(f"timm has no backbone called {name!r}. Try {similar}.")
+
+
+def _create(settings: ModelSettings, *, pretrained: bool) -> Any:
+    name = settings.backbone
+    _require_known(name)
+    options = {  # timm leaves out those that are None
+        "drop_path_rate": settings.drop_path or None,
+        "img_size": settings.input_size if has_fixed_size(name) else None,
+    }
     if pretrained:
         note(f"Loading the pretrained weights of {name}")
     try:
-        return timm.create_model(name, pretrained, drop_path_rate=settings.drop_path or None)
+        return timm.create_model(name, pretrained, **options)
     except Exception as error:  # the hub's client raises many unrelated kinds
         if not pretrained:
             raise InputError(f"timm cannot build {name}: {error}") from error

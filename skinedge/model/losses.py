@@ -45,6 +45,12 @@ def consistency_loss(logits: Tensor) -> Tensor:
     return ((first.exp() - second.exp()) * (first - second)).sum(1).mean() / 2
 
 
+def distillation_loss(logits: Tensor, teacher_logits: Tensor, temperature: float) -> Tensor:
+    """Hinton's: the divergence of softened predictions, scaled so that its gradient is not."""
+    soft, target = ((each / temperature).log_softmax(1) for each in (logits, teacher_logits))
+    return temperature**2 * functional.kl_div(soft, target, reduction="batchmean", log_target=True)
+
+
 def weight_regulariser(class_rows: Tensor, gamma: float, beta: float) -> Tensor:
     """Push the classifier's rows towards right angles with one another."""
     rows = functional.normalize(class_rows)
@@ -62,9 +68,13 @@ def training_loss(
     settings: LossSettings,
     *,
     joint: bool,
+    teacher_logits: Tensor | None = None,
 ) -> Tensor:
     """The weighted softmax alone in stage 1 and the joint loss in stage 2, both regularised."""
     loss = weighted_softmax_loss(outputs.logits, labels, class_weights, settings.label_smoothing)
+    if teacher_logits is not None:
+        taught = distillation_loss(outputs.logits, teacher_logits, settings.teacher_temperature)
+        loss = torch.lerp(loss, taught, settings.teacher_weight)
     if settings.consistency:
         loss = loss + settings.consistency * consistency_loss(outputs.logits)
     if joint:

@@ -58,6 +58,11 @@ class Batches:
                 f"{distributed.size()} processes. Make sampling.batch_size a multiple of their "
                 "number."
             )
+        if settings.sampling.batch_size % settings.loss.views:
+            raise InputError(
+                "loss.consistency puts each picture in its batch twice. "
+                "Make sampling.batch_size even, or set loss.consistency = 0."
+            )
         self._settings, self._hardware = settings, hardware
         self._dataset = dataset
         larger = round(settings.model.input_size * settings.augmentation.oversampling)

@@ -1,6 +1,8 @@
 """The state of training, and one step of it."""
 
 import copy
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -17,11 +19,18 @@ from skinedge.model.similarity import SimilarityMatrix
 from skinedge.settings import Settings, StageSettings
 from skinedge.training.batches import Batch
 from skinedge.training.optimizers import stage_optimizer
+from skinedge.training.teachers import Teachers
 
 
 class Learner:
-    def __init__(self, network: Network, settings: Settings, hardware: Hardware) -> None:
-        self._settings, self._hardware = settings, hardware
+    def __init__(
+        self,
+        network: Network,
+        settings: Settings,
+        hardware: Hardware,
+        teachers: Teachers | None = None,
+    ) -> None:
+        self._settings, self._hardware, self._teachers = settings, hardware, teachers
         self.network = hardware.place(network)
         # Random weights are not worth keeping.
         pretrained = settings.model.weights != "none"
@@ -40,8 +49,13 @@ class Learner:
         similarity = SimilarityMatrix(len(network.logit_offset), settings.loss.similarity_momentum)
         self.similarity = similarity.to(hardware.device)
         self._scaler = torch.amp.GradScaler(enabled=hardware.dtype == torch.float16)
-        self._forward = hardware.compiled(network) if settings.training.compile else network
         self.begin_stage(settings.stage1)
+
+    @cached_property
+    def _forward(self) -> Callable[[Tensor], Outputs]:
+        """Made at the first step, since replicating waits for every process."""
+        network = distributed.replicated(self.network)
+        return self._hardware.compiled(network) if self._settings.training.compile else network
 
     def begin_stage(self, stage: StageSettings) -> None:
         self.optimizer = stage_optimizer(self.network, stage)
@@ -55,8 +69,9 @@ class Learner:
         self.optimizer.zero_grad()
         with self._hardware.autocast():
             mine = self._forward(batch.pixels)
+            taught = self._teachers.logits(batch.pixels) if self._teachers else None
         # Mining and the similarity matrix must see the batch of all processes together.
-        outputs = Outputs(*map(distributed.gathered, mine))
+        outputs = Outputs(distributed.gathered(mine.logits), distributed.gathered(mine.embedding))
         labels, groups = distributed.gathered(batch.labels), distributed.gathered(batch.groups)
         loss = training_loss(
             outputs,
@@ -66,9 +81,9 @@ class Learner:
             self.network.branches.classify.weight,
             self._settings.loss,
             joint=joint,
+            teacher_logits=None if taught is None else distributed.gathered(taught),
         )
         self._scaler.scale(loss).backward()
-        distributed.average_gradients(self.network)
         if limit := self._settings.training.gradient_clip:
             self._scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.network.parameters(), limit)

@@ -23,6 +23,7 @@ from skinedge.training.batches import Batches, training_size
 from skinedge.training.history import Epoch, best_epoch, write_history
 from skinedge.training.learner import Learner
 from skinedge.training.optimizers import set_learning_rate
+from skinedge.training.teachers import Teachers
 
 _COLLAPSED_DISTANCE = 0.15
 # Reading the loss or the similarity matrix stalls a GPU, and the matrix changes slowly.
@@ -39,7 +40,10 @@ class Trainer:
         critical = torch.zeros(len(dataset.classes))
         critical[settings.parity.critical_indices(dataset.classes)] = 1
         network.adjust_logits(torch.tensor(self.batches.class_sizes), critical, settings.model)
-        self.learner = Learner(network, settings, self.hardware)
+        teachers = (
+            Teachers(settings.teachers, dataset, self.hardware) if settings.teachers else None
+        )
+        self.learner = Learner(network, settings, self.hardware, teachers)
         self.history: list[Epoch] = []
 
     def restore(self, run: Run) -> int:
@@ -53,7 +57,6 @@ class Trainer:
         return len(self.history)
 
     def fit(self, run: Run) -> None:
-        distributed.copy_leaders_weights(self.learner.network)
         note(f"Training for {self.settings.epochs} epochs on {self.hardware}")
         for number in range(len(self.history) + 1, self.settings.epochs + 1):
             started = time.monotonic()
@@ -64,7 +67,7 @@ class Trainer:
             note(str(epoch))
             embedding_trained = epoch.stage == 2 and self.settings.loss.alpha < 1
             if embedding_trained and epoch.mean_distance < _COLLAPSED_DISTANCE:
-                warn('The embedding has collapsed. If it stays so, set loss.miner = "all".')
+                warn(f"The embedding has collapsed. If it stays so, {_cure(self.settings)}.")
 
     def train_epoch(self, epoch: int) -> tuple[float, float]:
         """Return its mean loss and accuracy."""
@@ -126,6 +129,15 @@ class Trainer:
         save_checkpoint(
             run.last_checkpoint, sections, facts | {"history": list(map(asdict, self.history))}
         )
+
+
+def _cure(settings: Settings) -> str:
+    """The likeliest one among those that the run does not use yet."""
+    if settings.loss.miner != "all":
+        return 'set loss.miner = "all"'
+    if not settings.model.feature_norm:
+        return "set model.feature_norm = true"
+    return "lower stage2.learning_rate"
 
 
 def _require_finite(loss: float, epoch: int) -> float:

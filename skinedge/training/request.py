@@ -1,14 +1,17 @@
 """From what a user asked for to the settings of a run."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from skinedge.console import note, some_of
 from skinedge.errors import InputError
+from skinedge.model.backbone import family_of, has_fixed_size, tensor_names
 from skinedge.run import Run
-from skinedge.settings import Settings, preset_settings
-from skinedge.storage import StrPath, overlaid, read_toml
+from skinedge.settings import DEFAULT_PRESET, Settings, preset_settings
+from skinedge.storage import StrPath, overlaid, packaged_toml, read_toml
 
 _EAGER = {"training": {"compile": False}}
 
@@ -37,16 +40,12 @@ class Request:
 
     def for_new_run(self) -> Settings:
         changes = self.changes
-        preset = preset_settings(changes.get("preset", "edge"), changes.get("variant", "full"))
-        settings = preset.changed(changes, self.source)
-        ours, theirs = (each.model.backbone.split(".")[0] for each in (settings, preset))
-        if (
-            ours != theirs
-            and isinstance(preset.model.stage, str)
-            and "stage" not in changes["model"]
-        ):
-            note("The preset taps a layer of its own backbone, so this one is tapped at its end")
-            settings = settings.changed({"model": {"stage": -1}})
+        name = changes.get("preset") or _default_preset(changes)
+        preset = preset_settings(name, changes.get("variant", "full"))
+        backbone = preset.changed(changes, self.source).model.backbone
+        settings = _suited_to(backbone, preset).changed(changes, self.source)
+        if has_fixed_size(backbone):
+            settings = settings.changed({"training": {"first_scale": 1}})
         if (settings.epochs if self.epochs is None else self.epochs) < 1:
             raise InputError("There is nothing to train. Give at least one epoch.")
         return settings if self.epochs is None else settings.lasting(self.epochs)
@@ -62,6 +61,33 @@ class Request:
             raise InputError(f"The run is set to {run.settings.epochs} epochs. Give that or more.")
         as_long = settings.changed({"stage1": {"epochs": first}, "stage2": {"epochs": second}})
         return require_same(run, as_long).changed({"stage2": {"epochs": self.epochs - first}})
+
+
+def _default_preset(changes: Mapping[str, Any]) -> str:
+    """A layer or a weights file of ResNet-18's, with no backbone named, can only mean `edge`."""
+    model = changes.get("model")
+    if not isinstance(model, Mapping) or "backbone" in model:
+        return DEFAULT_PRESET
+    names = [str(model.get("stage")), *tensor_names(Path(str(model.get("weights"))))]
+    if any(re.match(r"layer[1-4]\b", name) for name in names):
+        note("Using the edge preset, since the given layer or weights are ResNet-18's")
+        return "edge"
+    return DEFAULT_PRESET
+
+
+def _suited_to(backbone: str, preset: Settings) -> Settings:
+    """The preset, with the defaults that another backbone than its own needs."""
+    if backbone.partition(".")[0] == preset.model.backbone.partition(".")[0]:
+        return preset
+    family = family_of(backbone)
+    # The paper's schedule is gentle enough for any backbone, and is there to be compared.
+    if preset.preset != "paper" and family != family_of(preset.model.backbone):
+        note(f"{backbone} is a {family} network, so it gets that family's defaults")
+        return preset.changed(packaged_toml("families")[family])
+    if isinstance(preset.model.stage, str):
+        note("The preset taps a layer of its own backbone, so by default this one ends at its last")
+        return preset.changed({"model": {"stage": -1}})
+    return preset
 
 
 def require_same(run: Run, settings: Settings) -> Settings:

@@ -1,0 +1,59 @@
+"""Knowledge distillation: trained runs whose predictions a new run learns to repeat."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from skinedge.console import some_of
+from skinedge.data.dataset import Dataset
+from skinedge.data.overlap import overlap
+from skinedge.errors import InputError
+from skinedge.model.checkpoints import trained_network
+from skinedge.model.hardware import Hardware
+from skinedge.run import Run
+from skinedge.training.augmentation import resized
+
+
+class Teachers:
+    """They see the student's own augmented pictures, each at its own input size."""
+
+    def __init__(self, folders: Sequence[str], dataset: Dataset, hardware: Hardware) -> None:
+        runs = [Run(folder) for folder in folders]
+        self._orders = [_class_order(run, dataset) for run in runs]
+        for run in runs:
+            _require_no_leak(run, dataset)
+        self._networks = [hardware.place(trained_network(run)) for run in runs]
+        for network in self._networks:
+            network.logit_offset.zero_()  # the student adds its own logit adjustment
+
+    @torch.no_grad()
+    def logits(self, pixels: Tensor) -> Tensor:
+        """The mean over the teachers, in the student's class order."""
+        each = [
+            network(resized(pixels, network.input_size)).logits[:, order]
+            for network, order in zip(self._networks, self._orders, strict=True)
+        ]
+        return torch.stack(each).mean(0)
+
+
+def _class_order(teacher: Run, dataset: Dataset) -> list[int]:
+    theirs = [entry.code for entry in teacher.info.classes]
+    if lacking := [entry.code for entry in dataset.classes if entry.code not in theirs]:
+        raise InputError(
+            f"The teacher {teacher.folder} does not know {some_of(lacking)}. "
+            "Train it on the same data as this run."
+        )
+    return [theirs.index(entry.code) for entry in dataset.classes]
+
+
+def _require_no_leak(teacher: Run, dataset: Dataset) -> None:
+    """What a teacher has memorised would reach the student, and flatter its scores."""
+    held_out = [case for case in dataset.cases if case.split != "train"]
+    if leaked := overlap(teacher.cases("train"), held_out).all:
+        names = some_of(held_out[index].image for index in sorted(leaked))
+        raise InputError(
+            f"The teacher {teacher.folder} was trained on the lesions of {len(leaked):,} of this "
+            f"run's validation and test images: {names}. Train it on the same data, with the "
+            "same [split] settings."
+        )
