@@ -8,6 +8,7 @@ import numpy as np
 
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
+from skinedge.metrics.chance import chance_warning
 from skinedge.outputs import Outputs, with_current_names
 from skinedge.run import Run
 from skinedge.storage import own_file
@@ -39,6 +40,15 @@ def stored_predictions(run: Run, split: HeldOut = "test") -> Outputs:
             f"The {split} split of {run.folder} was edited. Restore split.csv and files.csv."
         )
     return with_current_names(arrays)
+
+
+def run_chance_warning(run: Run) -> str:
+    """A sentence if the run's model is no better than chance on validation, or else nothing."""
+    data, probabilities = (
+        recorded_split(run, "val"),
+        stored_predictions(run, "val")["probabilities"],
+    )
+    return chance_warning(data.labels, data.groups, probabilities, "validation")
 
 
 def _file(folder: Path, split: HeldOut) -> Path:

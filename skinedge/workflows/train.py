@@ -1,6 +1,7 @@
 """The train command."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from skinedge import distributed
 from skinedge.console import note, warn
 from skinedge.data.options import LabelOptions
 from skinedge.export.reference import write_reference
+from skinedge.predictions import run_chance_warning
 from skinedge.run import Folders, Run, new_run_folder
 from skinedge.settings import Settings
 from skinedge.storage import StrPath
@@ -22,6 +24,7 @@ def train(
     *,
     out: StrPath | None = None,
     preset: str | None = None,
+    teachers: Sequence[StrPath] = (),
     variant: str | None = None,
     config: StrPath | None = None,
     backbone: str | None = None,
@@ -36,11 +39,13 @@ def train(
     """Train BCNN-CTN on the images in one or more `data` folders, and return the run's folder.
 
     Settings come from the preset and its variant, then the `config` file, then the other arguments.
+    `teachers` are trained runs, on the same split, whose predictions the new one learns from.
     """
     options = {
         "preset": preset,
         "variant": variant,
         "seed": seed,
+        "teachers": [str(Run(each).folder.resolve()) for each in teachers] or None,
         "split.method": split,
         "model.backbone": backbone,
         "model.weights": weights and str(weights),
@@ -86,3 +91,5 @@ def _finish(run: Run, trainer: Trainer) -> None:
         f"Kept epoch {best.epoch}, which has the lowest {best.source} loss: "
         f"balanced accuracy {best.balanced_accuracy:.1%}"
     )
+    if distributed.is_leader() and (useless := run_chance_warning(run)):
+        warn(f"{useless} Check the labels, or train for longer or at a lower learning_rate.")
