@@ -19,6 +19,7 @@ from skinedge.export.writer import Writer
 from skinedge.model.checkpoints import load_expected, trained_network
 from skinedge.model.graph import float_graph, output_names
 from skinedge.model.inference import check_images
+from skinedge.predictions import run_chance_warning
 from skinedge.quantization import stored
 from skinedge.run import Run
 from skinedge.storage import StrPath, own_file, staged
@@ -48,6 +49,8 @@ def export_bundles(
         raise InputError(f"A sensitivity of {sensitivity:g} is not a share. Give 0.95 for 95%.")
     opened = Run.find(run)
     opened.require_trained()
+    if useless := run_chance_warning(opened):
+        warn(f"{useless} Its bundles will match it, and be as useless.")
     with opened.locked():
         precisions = _precisions(opened, precision)
         source = _Source(opened, data, sensitivity)
