@@ -14,7 +14,7 @@ from skinedge.bundle import Bundle, reference_bundle
 from skinedge.errors import InputError
 from skinedge.metrics.scores import Floats
 from skinedge.model.checkpoints import load_checkpoint
-from skinedge.predictions import stored_predictions
+from skinedge.predictions import run_chance_warning, stored_predictions
 from skinedge.quantization.stored import QuantizationSummary, read_summary
 from skinedge.report.exports import Exports, Trial
 from skinedge.report.wording import Gap, or_gap
@@ -166,6 +166,7 @@ class Findings:
     quantization: QuantizationSummary | Gap
     exports: Exports
     changes: list[Change]
+    chance_warning: str | Gap
 
     @classmethod
     def of(cls, run: Run) -> "Findings":
@@ -182,11 +183,13 @@ class Findings:
             quantization=or_gap(run, lambda: read_summary(run)),
             exports=exports,
             changes=changed_predictions(run, exports.test_trials),
+            chance_warning=or_gap(run, lambda: run_chance_warning(run)),
         )
 
 
 def _shareable_settings(run: Run) -> dict[str, Any]:
     settings = run.settings.model_dump(mode="json", exclude={"classes"})
-    # It may be a path, from either kind of system, and this class splits at both slashes.
+    # These may be paths, from either kind of system, and this class splits at both slashes.
     settings["model"]["weights"] = PureWindowsPath(run.settings.model.weights).name
+    settings["teachers"] = [PureWindowsPath(folder).name for folder in run.settings.teachers]
     return settings
