@@ -15,7 +15,7 @@ from skinedge.console import warn
 from skinedge.data.options import LabelOptions
 from skinedge.errors import InputError, SkinedgeError, UnavailableError
 from skinedge.images import UnreadableImageError
-from skinedge.run import Run
+from skinedge.run import Folders, Run
 from skinedge.runtimes.classifier import predict_files, require_threads
 from skinedge.runtimes.runner import open_simulation
 from skinedge.settings import ParitySettings
@@ -26,7 +26,7 @@ def benchmark(
     run: StrPath | None = None,
     *,
     target: str | None = None,
-    data: StrPath | None = None,
+    data: Folders | None = None,
     labels: LabelOptions | None = None,
     margins: StrPath | None = None,
     threads: int = 1,

@@ -18,7 +18,7 @@ from skinedge.bundle import Bundle
 from skinedge.console import note, warn
 from skinedge.data.options import LabelOptions
 from skinedge.errors import InputError
-from skinedge.run import Run
+from skinedge.run import Folders, Run
 from skinedge.storage import StrPath, read_json, record_from
 
 
@@ -43,7 +43,7 @@ def import_verdicts(
     file: StrPath,
     run: StrPath | None = None,
     *,
-    data: StrPath | None = None,
+    data: Folders | None = None,
     labels: LabelOptions | None = None,
 ) -> Benchmark:
     """Judge what a device measured by the run's margins, and keep all the verdicts or none.

@@ -1,7 +1,6 @@
 """Choosing the images that a model is judged on."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from skinedge.classes import ClassTable
 from skinedge.console import note, some_of, warn
@@ -12,13 +11,13 @@ from skinedge.data.prepare import matched_dataset
 from skinedge.data.synthetic import is_synthetic
 from skinedge.errors import InputError
 from skinedge.predictions import recorded_split
-from skinedge.run import Leak, Run
-from skinedge.storage import Record, StrPath
+from skinedge.run import Folders, Leak, Run
+from skinedge.storage import Record
 
 
 class DataInfo(Record):
     test_split: bool  # the run's own, rather than another set used whole
-    name: str | None = None  # of that other set's folder
+    name: str | None = None  # of that other set's folders
     synthetic: bool
     leak: Leak | None  # under the paper's split
     images: int
@@ -33,7 +32,7 @@ class JudgingSet:
 
 
 def judging_set(
-    run: Run | None, classes: ClassTable, data: StrPath | None, labels: LabelOptions | None = None
+    run: Run | None, classes: ClassTable, data: Folders | None, labels: LabelOptions | None = None
 ) -> JudgingSet:
     """The run's test split, wherever `data` says that its images are, or else all of `data`."""
     if data is None:
@@ -42,18 +41,22 @@ def judging_set(
         copied = run.test_set if run.test_set.is_dir() else None
         return _described(Dataset.of_run(run, "test", moved_to=copied), test_split_of=run)
 
-    given = matched_dataset(Path(data), classes, labels or LabelOptions())
+    given = matched_dataset(data, classes, labels or LabelOptions())
     if run is not None:
-        paths = {(case.sha256, case.label): case.path for case in given.cases}
+        files = {(case.sha256, case.label): case for case in given.cases}
         own = {(case.sha256, case.label) for case in run.cases("train", "val", "test")}
         test = run.cases("test")
-        if {(case.sha256, case.label) for case in test} <= paths.keys() <= own:
-            found = [replace(case, path=paths[case.sha256, case.label]) for case in test]
+        if {(case.sha256, case.label) for case in test} <= files.keys() <= own:
+            now = ((case, files[case.sha256, case.label]) for case in test)
+            found = [replace(case, path=file.path, source=file.source) for case, file in now]
             return _described(replace(given, cases=found), test_split_of=run)
         warn_of_overlap(run, given)
-    note(f"Using all of {data}")
+    note(f"Using all of {some_of(given.folders)}")
+    if coarse := given.coarse.sum():
+        note(f"{coarse:,} images are marked only benign or malignant, and score only the flag.")
     present = {case.label for case in given.cases}
-    if absent := [entry.code for entry in classes if entry.code not in present]:
+    absent = [entry.code for entry in classes if entry.code not in present]
+    if absent and coarse < len(given):
         warn(f"There is no image of {some_of(absent)}, so mean sensitivity leaves that out.")
     return _described(given, test_split_of=None)
 
@@ -64,10 +67,11 @@ def recorded_test_split(run: Run) -> JudgingSet:
 
 
 def _described(dataset: Dataset, *, test_split_of: Run | None) -> JudgingSet:
+    synthetic = any(map(is_synthetic, dataset.folders))
     info = DataInfo(
         test_split=test_split_of is not None,
-        name=None if test_split_of else dataset.folder.resolve().name,
-        synthetic=test_split_of.info.synthetic if test_split_of else is_synthetic(dataset.folder),
+        name=None if test_split_of else " + ".join(f.resolve().name for f in dataset.folders),
+        synthetic=test_split_of.info.synthetic if test_split_of else synthetic,
         leak=test_split_of.leak if test_split_of else None,
         images=len(dataset),
         lesions=len({case.group for case in dataset.cases}),

@@ -51,26 +51,23 @@ def demo(
 
 
 @data_commands.command()
+@options.reads_labels
 def check(
     data: options.DataArgument,
     config: options.Config = None,
     json: options.JsonFile = None,
-    table: options.LabelTable = None,
-    image_column: options.ImageColumn = None,
-    label_column: options.LabelColumn = None,
-    group_column: options.GroupColumn = None,
-    skip_missing: options.SkipMissing = False,
+    labels: options.Labels = None,
 ) -> None:
     """Count classes and lesions, and find missing, unreadable and duplicated images and leaks."""
     from skinedge.cli.data_view import show_data_check
 
-    labels = options.label_options(table, image_column, label_column, group_column, skip_missing)
     result = skinedge.check_data(data, config=config, labels=labels)
     options.show_and_save(show_data_check, result, json)
     raise typer.Exit(result.exit_code)
 
 
 @app.command()
+@options.reads_labels
 def train(
     data: options.DataArgument,
     out: Annotated[Path | None, Option(help="The new run. Default: under ./runs.")] = None,
@@ -88,14 +85,9 @@ def train(
     ] = None,
     compile: Annotated[bool, Option("--compile", help="Use torch.compile.")] = False,
     resume: Annotated[bool, Option("--resume", help="Continue --out, or the newest run.")] = False,
-    table: options.LabelTable = None,
-    image_column: options.ImageColumn = None,
-    label_column: options.LabelColumn = None,
-    group_column: options.GroupColumn = None,
-    skip_missing: options.SkipMissing = False,
+    labels: options.Labels = None,
 ) -> None:
     """Train BCNN-CTN, and print the run's folder."""
-    labels = options.label_options(table, image_column, label_column, group_column, skip_missing)
     run = skinedge.train(
         data,
         out=out,
@@ -163,6 +155,7 @@ def export(
 
 
 @app.command()
+@options.reads_labels
 def bench(
     run: options.RunArgument = None,
     target: Annotated[str | None, Option(help="Only this target, or this bundle.")] = None,
@@ -177,16 +170,11 @@ def bench(
         Option("--import", help="Take in a device's JSON, and measure nothing.", exists=True),
     ] = None,
     adb: Annotated[bool, Option("--adb", help="Measure the app on a connected phone.")] = False,
-    table: options.LabelTable = None,
-    image_column: options.ImageColumn = None,
-    label_column: options.LabelColumn = None,
-    group_column: options.GroupColumn = None,
-    skip_missing: options.SkipMissing = False,
+    labels: options.Labels = None,
 ) -> None:
     """Time every bundle and judge its parity. Exits with 1 if it fails, 3 if it is not proven."""
     from skinedge.cli.bench_view import show_benchmark
 
-    labels = options.label_options(table, image_column, label_column, group_column, skip_missing)
     if not (adb or device_json):
         result = skinedge.benchmark(
             run, target=target, data=data, labels=labels, margins=margins, threads=threads
@@ -202,21 +190,22 @@ def bench(
 
 
 @app.command("eval")
+@options.reads_labels
 def evaluate(
     model: options.ModelArgument,
+    more_data: Annotated[
+        list[Path] | None, Argument(help="More folders, after that of --data.")
+    ] = None,
     data: options.JudgingData = None,
     json: options.JsonFile = None,
-    table: options.LabelTable = None,
-    image_column: options.ImageColumn = None,
-    label_column: options.LabelColumn = None,
-    group_column: options.GroupColumn = None,
-    skip_missing: options.SkipMissing = False,
+    labels: options.Labels = None,
 ) -> None:
     """Score a model: per-class figures with intervals, AUC and the confusion matrix."""
     from skinedge.cli.score_views import show_evaluation
 
-    labels = options.label_options(table, image_column, label_column, group_column, skip_missing)
-    result = skinedge.evaluate(model, data=data, labels=labels)
+    if more_data and not data:
+        raise typer.BadParameter(f"To score on {more_data[0]}, put --data before it.")
+    result = skinedge.evaluate(model, data=data and data + (more_data or []), labels=labels)
     options.show_and_save(show_evaluation, result, json)
 
 
@@ -267,6 +256,7 @@ def report(
 
 
 @app.command()
+@options.reads_labels
 def sweep(
     data: options.DataArgument,
     vary: Annotated[
@@ -280,16 +270,11 @@ def sweep(
     test: Annotated[
         bool, Option("--test", help="Score the test split, to report and never to choose.")
     ] = False,
-    table: options.LabelTable = None,
-    image_column: options.ImageColumn = None,
-    label_column: options.LabelColumn = None,
-    group_column: options.GroupColumn = None,
-    skip_missing: options.SkipMissing = False,
+    labels: options.Labels = None,
 ) -> None:
     """Train with each value of a setting, and compare them in a table and a plot."""
     from skinedge.cli.sweep_view import parsed_values, show_sweep
 
-    labels = options.label_options(table, image_column, label_column, group_column, skip_missing)
     result = skinedge.sweep(
         data,
         parsed_values(vary),

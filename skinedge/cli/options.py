@@ -1,9 +1,11 @@
 """Arguments and options that several commands share."""
 
+import inspect
 import re
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 import typer
 from typer import Argument, Option
@@ -29,38 +31,78 @@ RunArgument = Annotated[Path | None, Argument(help="A run. Default: the newest u
 ModelArgument = Annotated[Path, Argument(help="A run or a bundle.")]
 MovedData = Annotated[Path | None, Option(help="Where the run's images are now.")]
 JudgingData = Annotated[
-    Path | None,
-    Option(help="Where the run's images are now, or another labelled set to use whole."),
+    list[Path] | None,
+    Option(
+        help="Where the run's images are now, or another labelled set to use whole. "
+        "Repeat it for several folders.",
+        metavar="PATH",
+    ),
 ]
 JsonFile = Annotated[
     Path | None, Option(help="Also write the result here.", dir_okay=False, callback=_with_folder)
 ]
 DataArgument = Annotated[
-    Path, Argument(help="An ISIC download, a folder per class, or images with a label table.")
+    list[Path],
+    Argument(help="One or more downloads, folders per class, or images with a label table."),
 ]
 Preset = Annotated[str | None, Option(help="edge (the default), tiny or paper.")]
 Config = Annotated[Path | None, Option(help="A TOML file of changes to the preset.")]
 Epochs = Annotated[int | None, Option(help="Epochs in both stages together.")]
 
-LabelTable = Annotated[Path | None, Option("--labels", help="The label table, if not found.")]
-ImageColumn = Annotated[str | None, Option(help="The table's column of image names.")]
-LabelColumn = Annotated[str | None, Option(help="The table's column of labels.")]
-GroupColumn = Annotated[str | None, Option(help="The table's column of patients or lesions.")]
-SkipMissing = Annotated[bool, Option("--skip-missing", help="Leave out rows without an image.")]
+Labels: TypeAlias = "LabelOptions | None"
 
 
-def label_options(
-    table: Path | None, image: str | None, label: str | None, group: str | None, skip_missing: bool
+def _label_options(
+    table: Annotated[Path | None, Option("--labels", help="The label table, if not found.")] = None,
+    image_column: Annotated[str | None, Option(help="The table's column of image names.")] = None,
+    label_column: Annotated[str | None, Option(help="The table's column of labels.")] = None,
+    group_column: Annotated[
+        str | None, Option(help="The table's column of patients or lesions.")
+    ] = None,
+    skip_missing: Annotated[
+        bool, Option("--skip-missing", help="Leave out rows without an image.")
+    ] = False,
+    mapped: Annotated[
+        list[str] | None,
+        Option("--map", metavar="LABEL=CLASS", help="Put a label in a class. Repeat it for more."),
+    ] = None,
+    ignore_label: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL", help="Leave out the images with this label. Repeat it for more."),
+    ] = None,
 ) -> "LabelOptions":
     from skinedge.data.options import LabelOptions
 
+    classes: dict[str, str] = {}
+    for rule in mapped or ():
+        label, equals, code = map(str.strip, rule.rpartition("="))
+        if not (equals and code) or classes.setdefault(label, code) != code:
+            raise typer.BadParameter(f"--map {rule}: give each label one class, as in mm=MEL.")
     return LabelOptions(
         table=table,
-        image_column=image,
-        label_column=label,
-        group_column=group,
+        image_column=image_column,
+        label_column=label_column,
+        group_column=group_column,
         skip_missing=skip_missing,
+        map=classes,
+        ignore_labels=tuple(ignore_label or ()),
     )
+
+
+def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the options above in place of a command's `labels` parameter, which they fill."""
+    offered = inspect.signature(_label_options).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "labels"]
+    parameters = [*own, *offered.values()]
+
+    @wraps(command)
+    def with_labels(**arguments: Any) -> None:
+        labels = _label_options(**{name: arguments.pop(name) for name in offered})
+        command(**arguments, labels=labels)
+
+    with_labels.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_labels.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_labels
 
 
 def show_and_save(show: Callable[[R], None], result: R, json: Path | None) -> None:

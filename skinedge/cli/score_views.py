@@ -38,15 +38,23 @@ def show_evaluation(result: Evaluation) -> None:
         ["Accuracy %", _estimate(result.accuracy)],
         ["Mean specificity %", _estimate(result.mean_specificity)],
         ["Mean AUC", _auc(result.mean_auc)],
-        ["Calibration error %", percent(result.calibration.error)],
+        ["Calibration error %", percent(result.calibration.error if result.calibration else None)],
         ["Pair accuracy of the embedding %", percent(result.pair_accuracy)],
         ["Pair AUC of the embedding", _auc(result.pair_auc)],
     ]
+    only_the_flag = result.coarse_images == result.data.images
+    if only_the_flag:
+        overall.clear()
     if flag := result.flag:
         overall.append(["Flagged from a malignant probability of %", percent(flag.threshold)])
         overall.append(["Flag sensitivity %", _estimate(flag.sensitivity)])
         overall.append(["Flag specificity %", _estimate(flag.specificity)])
+        overall.append(["Flag AUC", _auc(flag.auc)])
     show_table(["Figure", "Value (95% interval)"], overall)
+    if result.coarse_images:
+        print(f"{result.coarse_images:,} images have no class, and count for the flag alone.")
+    if only_the_flag:
+        return
     print()
     per_class = [
         [

@@ -20,7 +20,7 @@ class PairScores:
 
 
 def pair_scores(embeddings: Floats, labels: Indices, groups: Indices) -> PairScores:
-    pairs = draw_pairs(labels, groups)
+    pairs = draw_pairs(labels, groups) if len(labels) else labels
     if len(pairs) < _FOLDS:
         return PairScores(float("nan"), float("nan"), float("nan"))
     first, second = pairs.T

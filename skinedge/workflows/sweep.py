@@ -11,7 +11,7 @@ from skinedge.data.options import LabelOptions
 from skinedge.errors import InputError
 from skinedge.predictions import HeldOut
 from skinedge.report.sweep import Sweep, scored_arms, write_plot, write_table
-from skinedge.run import Case, Run
+from skinedge.run import Case, Folders, Run
 from skinedge.settings import Settings
 from skinedge.storage import StrPath, sha256_of_lines
 from skinedge.training.request import Request, require_same
@@ -22,7 +22,7 @@ _SHORT_KEYS = {"alpha": "loss.alpha", "backbone": "model.backbone", "split": "sp
 
 
 def sweep(
-    data: StrPath,
+    data: Folders,
     values: Mapping[str, Sequence[object]],
     *,
     out: StrPath,
