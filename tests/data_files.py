@@ -49,3 +49,7 @@ def class_folders(folder, lesions_per_class=4, prefix="", first_seed=0):
     names = [f"{c}/{c[0]}{n}" for c in ("mel", "nv") for n in range(lesions_per_class)]
     pictures = {f"{prefix}{name}.png": lesion(seed) for seed, name in enumerate(names, first_seed)}
     return write(folder, pictures)
+
+
+def problems(result):
+    return {problem.kind: problem for problem in result.problems}

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from data_files import class_folders, lesion, write
+from data_files import class_folders, lesion, problems, write
 
 from skinedge import InputError
 from skinedge.data.check import check_data
@@ -9,10 +9,6 @@ from skinedge.data.options import LabelOptions
 from skinedge.data.prepare import labelled_dataset
 from skinedge.data.split import split_cases
 from skinedge.settings import SplitSettings
-
-
-def problems(result):
-    return {problem.kind: problem for problem in result.problems}
 
 
 def test_counts_are_those_of_the_split_that_train_draws(tmp_path):
@@ -79,7 +75,10 @@ def test_command_prints_counts_and_writes_json(cli, tmp_path):
     assert result.code == 0
     assert "8 usable images of 8 lesions" in result.out
     assert ["MEL", "4", "4", "2", "1", "1"] in map(str.split, result.out.splitlines())
+    assert "4 train, 2 val, 2 test" in result.out
+    assert "MEL is malignant, critical. Its labels: 'mel' (4)" in result.out
     saved = json.loads((tmp_path / "check.json").read_text())
+    assert [(c["code"], c["malignant"]) for c in saved["classes"]] == [("MEL", True), ("NV", False)]
     assert [problem["kind"] for problem in saved["problems"]] == ["no-groups", "small-classes"]
 
 
@@ -90,3 +89,28 @@ def test_command_fails_until_the_column_is_named(cli, tmp_path):
     assert refused.code == 2
     assert "--label-column: image (" in refused.out and "Befund ('" in refused.out
     assert cli("data", "check", tmp_path, "--label-column", "Befund").code == 0
+
+
+def test_group_with_a_large_share_of_the_images_is_pointed_out(tmp_path):
+    rows = [f"{c}{n},{'ANON' if n < 4 else c + str(n)}" for c in "mn" for n in range(10)]
+    write(class_folders(tmp_path, 10), {"about.csv": "\n".join(["image,patient", *rows])})
+    assert problems(check_data(tmp_path))["large-groups"].items == ("ANON has 8 of 20 images",)
+
+
+def test_copies_and_patients_are_found_across_folders_of_different_layouts(tmp_path):
+    first = write(class_folders(tmp_path / "first"), {"about.csv": "image,patient\nm1,P1"})
+    pictures = {"m0.png": lesion(50), "later.png": lesion(51), "turned.png": lesion(4).rotate(180)}
+    table = "file,Befund,patient_id\nm0,melanoma,P2\nlater,nevus,p1\nturned,benign,P3"
+    second = write(tmp_path / "second", {**pictures, "t.csv": table})
+    options = LabelOptions(label_column="Befund")
+    result = check_data([first, second], labels=options)
+    assert (result.images, result.lesions, result.exit_code) == (11, 9, 0)
+    assert result.near_copies == (("first/nv/n0.png", "second/turned.png"),)
+    group = {
+        case.image: case.group for case in labelled_dataset([first, second], (), options).cases
+    }
+    assert group["m1"] == group["later"]
+    assert group["first/mel/m0.png"] != group["second/m0.png"]
+    assert "only once" in check_data([first, first / "mel"]).problems[0].message
+    unused = check_data([first, second], labels=options.model_copy(update={"group_column": "Akte"}))
+    assert "column called Akte" in unused.problems[0].message

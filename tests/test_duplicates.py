@@ -47,6 +47,14 @@ def test_edited_copy_is_recognised(tmp_path, name, edit):
     assert pairs_among(tmp_path, pictures) == [(0, 2)]
 
 
+@pytest.mark.parametrize("turn", Image.Transpose, ids=lambda turn: turn.name)
+def test_turned_or_mirrored_copy_is_recognised(tmp_path, turn):
+    original = lesion(0, (300, 225))
+    copy = original.transpose(turn).resize((224, 224))
+    pictures = {"original.bmp": original, "other.bmp": lesion(1), "copy.jpg": copy}
+    assert pairs_among(tmp_path, pictures) == [(0, 2)]
+
+
 def test_same_outline_and_same_black_rim_make_no_copy(tmp_path):
     rim = Image.new("L", (96, 72), 255)
     ImageDraw.Draw(rim).ellipse((6, -6, 90, 78), fill=0)

@@ -84,6 +84,8 @@ def test_image_without_a_row_is_left_out_with_a_warning(tmp_path, capsys):
         (["1,P1", "1,P2", "2,P2"], ["P1", "P2", "P2"]),
         (["7,", "8,7", "9,"], ["lesion 7", "7", "9"]),
         (["NA,NA", "NA,NA", ",unknown"], ["a", "b", "c"]),
+        (["-1,-1.0", "-1,-1.0", "Unknown,not available"], ["a", "b", "c"]),
+        (["L1,P1", "L1,P2", "L2,P2"], ["P1 + P2"] * 3),
     ],
 )
 def test_group_is_the_patient_or_else_the_lesion_or_else_the_image(tmp_path, rows, expected):
@@ -97,6 +99,32 @@ def test_patients_come_from_another_table_even_if_it_has_labels(tmp_path):
         "metadata.csv": "image_name,patient_id,diagnosis,target\na,P1,x,1\nb,P1,y,0\n",
     }
     assert groups(listed(tmp_path, tables)) == ["P1", "P1", "L3"]
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"ISIC_2019_Training_Metadata.csv": "image,lesion_id\na,L1\nb,L1\nc,L2"},
+        {"extra/deep/notes.csv": "Aufnahme,lesion_id\na.jpg,L1\nb.jpg,L1"},
+        {"x.csv": "image,lesion\nb,L1", "patients.csv": "lesion,patient\nL1,P1\nL9,P9"},
+    ],
+)
+def test_sparse_patient_column_hides_no_other_source_of_identity(tmp_path, others):
+    tables = {"labels.csv": "image,label,patient_id\na,MEL,P1\nb,MEL,\nc,NV,", **others}
+    first, second, third = groups(listed(tmp_path, tables))
+    assert first == second == "P1" != third
+
+
+def test_other_columns_are_kept_and_the_usual_ones_get_standard_names(tmp_path):
+    tables = {
+        "labels.csv": "image,dx,Gender,Camera\na,MEL,M,=D200\nb,NV,unknown,\nc,NV,f,",
+        "metadata.csv": "isic_id,age_approx,localization,fitzpatrick,attribution\n"
+        'a,45.0,back,II,"Dermatology, Town Clinic"\nb,,,-1,Town Clinic',
+    }
+    first, second, _ = (case.columns for case in listed(tmp_path, tables))
+    names = "sex", "age", "site", "skin_type", "hospital", "Camera"
+    assert [first[name] for name in names] == ["male", "45", "back", "II", "Town Clinic", "=D200"]
+    assert [name for name in names if name in second] == ["hospital"]
 
 
 def test_unreadable_metadata_is_not_passed_over(tmp_path):

@@ -86,3 +86,10 @@ def test_class_that_a_side_lacks_is_pointed_out(capsys):
 def test_too_few_lesions_are_refused():
     with pytest.raises(InputError, match="at least three lesions"):
         split_cases(make_cases([1, 1]), SplitSettings())
+
+
+def test_cases_without_a_split_are_drawn_beside_those_with_one_and_follow_their_relatives():
+    own = [Case(side, "0", f"own-{side}", "", side) for side in ("train", "val", "test")]
+    relative, free = Case("later", "0", "own-test", ""), make_cases([20, 20])
+    split = draw_split([*own, relative, *free], SplitSettings())
+    assert split == [*own, replace(relative, split="test"), *draw_split(free, SplitSettings())]

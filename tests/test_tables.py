@@ -6,6 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 from data_files import facts, listed
@@ -104,6 +105,33 @@ def test_numeric_ids_survive_a_trip_through_pandas(tmp_path):
     assert "7,MEL,17.0" in saved
     found = listed(tmp_path, {"labels.csv": saved}, ["0007.jpg", "0008.jpg", "0009.jpg"])
     assert facts(found) == [("0007", "MEL", "17"), ("0008", "NV", "17"), ("0009", "NV", "0009")]
+
+
+def test_workbook_with_a_title_notes_numbers_and_merged_cells(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the study", "2026"])
+    sheet = book.create_sheet("Cases")
+    for row in (["Our clinic"], [], ["Image", "Label", "Patient"], [7, "MEL", 17], [8, "NV"]):
+        sheet.append(row)
+    sheet.merge_cells("C4:C5")
+    book.save(tmp_path / "labels.xlsx")
+    assert facts(listed(tmp_path, {}, ["7.jpg", "8.jpg"])) == [
+        ("7", "MEL", "17"),
+        ("8", "NV", "17"),
+    ]
+    sheet.append([9, "NV"])
+    book.save(tmp_path / "labels.xlsx")
+    with pytest.raises(InputError, match=r"labels.xlsx\[Cases\], line 6 \(9\)"):
+        listed(tmp_path, {}, [])
+
+
+@pytest.mark.parametrize("options", [{}, {"table": "book.xlsx"}])
+def test_sheets_of_a_workbook_may_be_the_split(tmp_path, options):
+    frame = pd.read_csv(io.StringIO(CLEAN))
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        frame[:1].to_excel(book, sheet_name="Test")
+        frame[1:].to_excel(book, sheet_name="Training")
+    assert [case.split for case in listed(tmp_path, {}, **options)] == ["test", "train", "train"]
 
 
 def test_damaged_workbook_is_refused_with_the_way_to_save_it(tmp_path):
