@@ -129,7 +129,6 @@ def test_existing_run_is_never_overwritten(cli, trained, small_data):
         (["--weights", "pretrained"], "could not be had.*--weights FILE"),
         (["--weights", "absent.safetensors"], "no weights file"),
         (["--backbone", "resnet19"], "no backbone called"),
-        (["--backbone", "test_vit"], "convolutional"),
         (["--preset", "huge"], "no preset"),
         (["--epochs", 0], "at least one epoch"),
     ],

@@ -72,11 +72,15 @@ def train(
     data: options.DataArgument,
     out: Annotated[Path | None, Option(help="The new run. Default: under ./runs.")] = None,
     preset: options.Preset = None,
+    teacher: Annotated[
+        list[Path] | None,
+        Option(help="A trained run on the same split to learn from. Repeat it for several."),
+    ] = None,
     variant: Annotated[
         str | None, Option(help="plain, bilinear, or the method less one part, as in no-triplet.")
     ] = None,
     config: options.Config = None,
-    backbone: Annotated[str | None, Option(help="A timm convolutional model.")] = None,
+    backbone: Annotated[str | None, Option(help="The name of a timm model.")] = None,
     weights: Annotated[str | None, Option(help="A file of backbone weights, or none.")] = None,
     epochs: options.Epochs = None,
     seed: Annotated[int | None, Option(help="Seeds training, but not the split.")] = None,
@@ -92,6 +96,7 @@ def train(
         data,
         out=out,
         preset=preset,
+        teachers=teacher or (),
         variant=variant,
         config=config,
         backbone=backbone,

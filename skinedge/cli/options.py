@@ -45,7 +45,7 @@ DataArgument = Annotated[
     list[Path],
     Argument(help="One or more downloads, folders per class, or images with a label table."),
 ]
-Preset = Annotated[str | None, Option(help="edge (the default), tiny or paper.")]
+Preset = Annotated[str | None, Option(help="accurate (the default), edge, tiny or paper.")]
 Config = Annotated[Path | None, Option(help="A TOML file of changes to the preset.")]
 Epochs = Annotated[int | None, Option(help="Epochs in both stages together.")]
 

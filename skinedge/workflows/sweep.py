@@ -44,6 +44,7 @@ def sweep(
     if "seed" in values:
         raise InputError("Every value is trained with several seeds. Say how many with --seeds.")
     out, request = Path(out), Request.of(config, epochs).setting({"preset": preset})
+    request = _with_preset_of(out, request)
     base, arms = request.for_new_run(), _arms(request, values)
     runs: dict[str, list[Run]] = {name: [] for name in arms}
     source = DataSource(data, labels)
@@ -52,7 +53,7 @@ def sweep(
         # Seeds go last, so that a sweep that is cut short has tried every value.
         for number, (seed, name) in enumerate(itertools.product(range(seeds), arms), start=1):
             note(f"\n== Run {number} of {seeds * len(arms)}: {name}, seed {seed}")
-            folder = out / _folder_name(arms[name], base, name) / f"seed-{seed}"
+            folder = _arm_folder(out, arms[name], base, name) / f"seed-{seed}"
             settings = arms[name].changed({"seed": seed})
             runs[name].append(_finished_run(source, folder, settings))
         return distributed.by_leader(
@@ -71,12 +72,27 @@ def _arms(request: Request, values: Mapping[str, Sequence[object]]) -> dict[str,
     }
 
 
-def _folder_name(settings: Settings, base: Settings, name: str) -> str:
+def _with_preset_of(out: Path, request: Request) -> Request:
+    """A sweep that was begun under another default preset goes on under that one."""
+    presets = {run.settings.preset for run in _runs_in(out)}
+    if "preset" in request.changes or len(presets) != 1:
+        return request
+    return request.setting({"preset": presets.pop()})
+
+
+def _arm_folder(out: Path, settings: Settings, base: Settings, name: str) -> Path:
     """Sweeps into one folder share the runs that change nothing."""
     if settings == base:
-        return "base"
-    digest = sha256_of_lines([settings.model_dump_json()])[:6]
-    return f"{_file_name(name)}-{digest}"
+        return out / "base"
+    # By settings and not by name, since the digest changes when a release adds a setting.
+    for run in _runs_in(out):
+        if run.settings == settings.changed({"seed": 0}):
+            return run.folder.parent
+    return out / f"{_file_name(name)}-{sha256_of_lines([settings.model_dump_json()])[:6]}"
+
+
+def _runs_in(out: Path) -> list[Run]:
+    return [Run(folder) for folder in sorted(out.glob("*/seed-*")) if Run.exists(folder)]
 
 
 def _file_name(text: str) -> str:
@@ -85,7 +101,7 @@ def _file_name(text: str) -> str:
 
 def _require_same_data(source: DataSource, out: Path) -> None:
     """Runs on other data would pass for finished, and their scores for this data's."""
-    for run in map(Run, filter(Run.exists, sorted(out.glob("*/seed-*")))):
+    for run in _runs_in(out):
         theirs = _identities(run.cases("train", "val", "test"), run.leaky)
         ours = _identities(source.read(run.settings.classes).cases, run.leaky)
         if not (theirs <= ours if run.leaky else theirs == ours):
