@@ -69,7 +69,7 @@ class LossSettings(Record):
 
     @property
     def views(self) -> int:
-        """How many times each picture is in its batch."""
+        """How many times each picture is in its batch in stage 2."""
         return 2 if self.consistency else 1
 
 

@@ -75,9 +75,9 @@ def training_loss(
     if teacher_logits is not None:
         taught = distillation_loss(outputs.logits, teacher_logits, settings.teacher_temperature)
         loss = torch.lerp(loss, taught, settings.teacher_weight)
-    if settings.consistency:
-        loss = loss + settings.consistency * consistency_loss(outputs.logits)
     if joint:
+        if settings.consistency:
+            loss = loss + settings.consistency * consistency_loss(outputs.logits)
         triplet = constrained_triplet_loss(outputs.embedding, labels, groups, settings)
         loss = settings.alpha * loss + (1 - settings.alpha) * triplet
     return loss + weight_regulariser(class_rows, settings.gamma, settings.beta)

@@ -72,6 +72,7 @@ class Trainer:
     def train_epoch(self, epoch: int) -> tuple[float, float]:
         """Return its mean loss and accuracy."""
         stage_number, stage, first_epoch = self._stage(epoch)
+        joint = stage_number == 2
         if epoch == first_epoch:
             self.learner.begin_stage(stage)
         self.batches.seed(epoch)
@@ -84,9 +85,9 @@ class Trainer:
                 _require_finite(total[0].item() + similarity.sum(), epoch)
             progress = (epoch - first_epoch + (step + 0.5) / steps) / stage.epochs
             set_learning_rate(self.learner.optimizer, stage.schedule, progress)
-            batch = self.batches.draw(similarity, size, self.settings.loss.views)
+            batch = self.batches.draw(similarity, size, self.settings.loss.views if joint else 1)
             steps_done = (epoch - 1) * steps + step
-            total += self.learner.step(batch, steps_done, joint=stage_number == 2)
+            total += self.learner.step(batch, steps_done, joint=joint)
         loss, accuracy = (total / steps).tolist()
         return _require_finite(loss, epoch), accuracy
 
