@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -146,11 +147,15 @@ class Bundle:
     def sha256(self) -> str:
         return sha256_of_lines(self.model_hashes)
 
-    @property
+    @cached_property
     def enclosing_run(self) -> Run | None:
         """The run whose folder it lies in. That run may have been trained further since."""
         folders = filter(Run.exists, self.folder.resolve().parents[:2])
-        return next(map(Run, folders), None)
+        try:
+            return next(map(Run, folders), None)
+        except InputError as error:  # a bundle works alone, and other programs write run.json too
+            warn(f"{self.folder} could not be compared with its run. {error}")
+            return None
 
     def update(self, **fields: object) -> None:
         """Rewrite the manifest on disk, in the current format. The model stays as it is."""

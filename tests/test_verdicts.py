@@ -24,10 +24,12 @@ from skinedge.classes import isic_classes
 from skinedge.data.dataset import Dataset
 from skinedge.data.synthetic import write_synthetic
 from skinedge.metrics.parity import gates
+from skinedge.model.network import Network
 from skinedge.report import page as report_page
 from skinedge.run import Case, Run
 from skinedge.settings import ParitySettings
 from skinedge.storage import packaged_toml
+from skinedge.training.loop import Trainer
 
 FIGURES = [key for key, field in ParitySettings.model_fields.items() if field.annotation is float]
 WIDE = dict.fromkeys(FIGURES, 90)  # so that a dozen images can pass
@@ -225,6 +227,23 @@ def test_bundle_of_an_older_checkpoint_is_refused_until_it_leaves_the_run(cli, t
     for result in (cli("predict", bundle, small_images), cli("eval", bundle)):
         assert (result.code, "older than its run's model" in result.err) == (2, True)
     assert cli("predict", shutil.move(bundle, "kept"), small_images).code == 0
+
+
+def test_bundle_works_beside_another_programs_run_json(cli, tiny, small_images):
+    Path("run.json").write_text("{}")
+    assert cli("predict", shutil.copytree(tiny.reference, "model"), small_images).code == 0
+
+
+def test_training_boosts_the_classes_that_the_gate_calls_critical(tiny):
+    def offsets(**changes):
+        settings = tiny.settings.changed(changes)
+        network = Network(settings.model, len(tiny.info.classes))
+        Trainer(network, Dataset.of_run(tiny, "train", "val"), settings)
+        return network.logit_offset
+
+    boosted = offsets(model={"critical_boost": 1}, parity={"critical": ["BCC"]})
+    boosts = boosted - offsets(model={"critical_boost": 0})
+    assert boosts.tolist() == pytest.approx([int(c.code == "BCC") for c in tiny.info.classes])
 
 
 def test_the_word_location_is_no_external_data(tiny):
