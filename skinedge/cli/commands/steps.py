@@ -1,53 +1,18 @@
-"""The commands. Each calls one public function and shows its result."""
+"""The steps from images to a report, one command for each."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import skinedge
 from skinedge.cli import options
 from skinedge.targets import TARGETS
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+commands = typer.Typer()
 data_commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-app.add_typer(data_commands, name="data", help="Look at a data set before training on it.")
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"skinedge {version('skinedge')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _about(
-    _: Annotated[
-        bool, Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
-    ] = False,
-) -> None:
-    """Train a dermoscopy classifier, shrink it for an edge device, and check that it still finds
-    what the trained model finds. A research tool, not a medical device."""
-
-
-@app.command()
-def demo(
-    out: Annotated[Path | None, Option(help="The new run. Default: under ./runs.")] = None,
-) -> None:
-    """Run the whole journey on generated images, with no download."""
-    from skinedge.cli.bench_view import show_benchmark
-
-    result = skinedge.demo(out)
-    show_benchmark(result)
-    raise typer.Exit(result.exit_code)
+commands.add_typer(data_commands, name="data", help="Look at a data set before training on it.")
 
 
 @data_commands.command()
@@ -66,7 +31,7 @@ def check(
     raise typer.Exit(result.exit_code)
 
 
-@app.command()
+@commands.command()
 @options.reads_labels
 def train(
     data: options.DataArgument,
@@ -111,7 +76,7 @@ def train(
     print(run)
 
 
-@app.command()
+@commands.command()
 def quantize(
     run: options.RunArgument = None,
     recipe: Annotated[Path | None, Option(help="A TOML file of changes to the default.")] = None,
@@ -130,7 +95,7 @@ def quantize(
     )
 
 
-@app.command()
+@commands.command()
 def export(
     target: Annotated[str, Option(help=f"{', '.join(TARGETS)} or all.")],
     run: options.RunArgument = None,
@@ -159,7 +124,7 @@ def export(
         print(folder)
 
 
-@app.command()
+@commands.command()
 @options.reads_labels
 def bench(
     run: options.RunArgument = None,
@@ -194,62 +159,7 @@ def bench(
     raise typer.Exit(result.exit_code)
 
 
-@app.command("eval")
-@options.reads_labels
-def evaluate(
-    model: options.ModelArgument,
-    more_data: Annotated[
-        list[Path] | None, Argument(help="More folders, after that of --data.")
-    ] = None,
-    data: options.JudgingData = None,
-    json: options.JsonFile = None,
-    labels: options.Labels = None,
-) -> None:
-    """Score a model: per-class figures with intervals, AUC and the confusion matrix."""
-    from skinedge.cli.score_views import show_evaluation
-
-    if more_data and not data:
-        raise typer.BadParameter(f"To score on {more_data[0]}, put --data before it.")
-    result = skinedge.evaluate(model, data=data and data + (more_data or []), labels=labels)
-    options.show_and_save(show_evaluation, result, json)
-
-
-@app.command()
-def predict(
-    model: options.ModelArgument,
-    paths: Annotated[list[Path], Argument(help="Image files and folders.")],
-    output_format: Annotated[Literal["table", "csv", "json"], Option("--format")] = "table",
-    threads: Annotated[
-        int | None, Option(help="Images to work on at once. Default: one for each core.")
-    ] = None,
-) -> None:
-    """Give class probabilities. A file that cannot be read is reported, and the rest go on."""
-    from skinedge.cli.prediction_view import show_predictions
-    from skinedge.runtimes.folders import FolderPredictions
-
-    predictions = FolderPredictions(model, paths, threads)
-    show_predictions(predictions, output_format)
-    predictions.require_all_read()
-
-
-@app.command()
-def explain(
-    run: Annotated[Path, Argument(help="A run.")],
-    images: Annotated[list[Path], Argument(help="Image files and folders.")],
-    label: Annotated[str | None, Option("--class", help="Default: the likeliest.")] = None,
-    beside: Annotated[Path | None, Option(help="A second run to draw beside the first.")] = None,
-    neighbours: Annotated[int, Option(help="How many of the nearest training cases.")] = 5,
-    out: Annotated[Path | None, Option(help="The folder for the pictures.")] = None,
-    data: options.MovedData = None,
-) -> None:
-    """Draw Grad-CAM, Guided Grad-CAM, saliency and the nearest training cases."""
-    for picture in skinedge.explain(
-        run, images, label=label, beside=beside, neighbours=neighbours, out=out, data=data
-    ):
-        print(picture)
-
-
-@app.command()
+@commands.command()
 def report(
     run: options.RunArgument = None,
     no_images: Annotated[bool, Option("--no-images", help="Leave out patients' pictures.")] = False,
@@ -258,46 +168,3 @@ def report(
 ) -> None:
     """Write one HTML file with the verdicts, the scores and a model card."""
     print(skinedge.write_report(run, images=not no_images, out=out, data=data))
-
-
-@app.command()
-@options.reads_labels
-def sweep(
-    data: options.DataArgument,
-    vary: Annotated[
-        list[str], Option(help="KEY=VALUE,VALUE, as in alpha=0.3,0.55. Repeat it for a grid.")
-    ],
-    out: Annotated[Path, Option(help="The folder of runs. Give it again to continue.")],
-    seeds: Annotated[int, Option(help="How many runs of each setting.")] = 3,
-    preset: options.Preset = None,
-    config: options.Config = None,
-    epochs: options.Epochs = None,
-    test: Annotated[
-        bool, Option("--test", help="Score the test split, to report and never to choose.")
-    ] = False,
-    labels: options.Labels = None,
-) -> None:
-    """Train with each value of a setting, and compare them in a table and a plot."""
-    from skinedge.cli.sweep_view import parsed_values, show_sweep
-
-    result = skinedge.sweep(
-        data,
-        parsed_values(vary),
-        out=out,
-        seeds=seeds,
-        preset=preset,
-        config=config,
-        epochs=epochs,
-        test=test,
-        labels=labels,
-    )
-    show_sweep(result)
-
-
-@app.command()
-def doctor() -> None:
-    """Say which targets this machine can export and run, and how to get the others."""
-    found = skinedge.doctor()
-    print(f"Device: {found.device}")
-    for ability in found.abilities:
-        print(f"{ability.name:<19} {'yes' if ability.available else 'no':<4} {ability.detail}")
