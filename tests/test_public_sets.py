@@ -234,8 +234,9 @@ def test_image_in_two_split_tables_is_refused(tmp_path):
     )
 
 
-def test_lists_of_images_give_the_split(tmp_path):
-    tables = {"meta.csv": HAM, "train.csv": "image\ni0\ni1\ni2", "test.txt": "i3.jpg"}
+@pytest.mark.parametrize("training_list", [{"train.csv": "image\ni0\ni1\ni2"}, {}])
+def test_lists_of_images_give_the_split(tmp_path, training_list):
+    tables = {"meta.csv": HAM, "test.txt": "i3.jpg", **training_list}
     result = checked(tmp_path, names("i{n}.jpg", 4), tables)
     assert (result.own_split, result.classes[1].test_images, sides(result)[2]) == (True, 1, 1)
 

@@ -32,7 +32,7 @@ class Columns:
         if options.group_column:  # one lesion is never parted, whatever else groups the images
             identities = {"lesion": ("lesion_id",), "patient": (options.group_column,)}
         self.identities = self._found(identities.items())  # the narrowest first
-        self.facts = self._found(conventions().facts.items())
+        self.facts = self._found(conventions().facts.items(), unique=False)
         self.image = self._image_column()
 
     @property
@@ -41,6 +41,11 @@ class Columns:
         if pattern(conventions().answer_tables).search(self.table.path.name):
             return True
         return self.table.column(["prediction"]) is not None and not self.label_choices
+
+    @property
+    def has_key(self) -> bool:
+        """Whether its rows name images, lesions or patients."""
+        return self.image is not None or bool(self.identities)
 
     @property
     def has_labels(self) -> bool:
@@ -71,8 +76,9 @@ class Columns:
     def label_values(self) -> dict[str, str]:
         """What the cells of the label column stand for, by their lower case."""
         column = self.label_choices[0][0]
-        if column in self._each_of(self.layout.label):
-            return self.layout.values
+        for title, values in self.layout.values.items():
+            if column == self.table.column([title]):
+                return values
         if column not in self._each_of(self._titles["malignancy"]):
             return {}
         yes, no = ("1", "true", "yes"), ("0", "false", "no")
@@ -137,8 +143,11 @@ class Columns:
         values = (repr(value[:40]) for value in self.table.first_values(column)[:_VALUES_SHOWN])
         return f"{self.table.header[column]} ({', '.join(values) or 'empty'})"
 
-    def _found(self, titles: Iterable[tuple[str, Sequence[str]]]) -> dict[str, int]:
-        return {name: c for name, each in titles if (c := self.table.column(each)) is not None}
+    def _found(
+        self, titles: Iterable[tuple[str, Sequence[str]]], *, unique: bool = True
+    ) -> dict[str, int]:
+        found = ((name, self.table.column(each, unique=unique)) for name, each in titles)
+        return {name: column for name, column in found if column is not None}
 
     def _each_of(self, titles: Iterable[str]) -> list[int]:
         return list(self._found((title, [title]) for title in titles).values())

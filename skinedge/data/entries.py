@@ -119,6 +119,8 @@ class _Reader:
         labelled = {path: entry for path, entry in self.entries.items() if entry.label}
         folders = FolderNames(list(labelled), self._labeller.classes)
         by_table = [entry.implied_split for entry in labelled.values()]
+        if len(sides := set(by_table)) == 2 and None in sides and "train" not in sides:
+            by_table = [split or "train" for split in by_table]  # only the held-out part is listed
         for splits in (by_table, list(map(folders.split, labelled))):
             if len(set(splits) - {None}) > 1:
                 for entry, split in zip(labelled.values(), splits, strict=True):

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from skinedge.console import some_of
-from skinedge.data.layouts import conventions, pattern
+from skinedge.data.layouts import conventions, pattern, split_in
 from skinedge.data.table import without_decimal
 from skinedge.errors import InputError
 from skinedge.images import DICOM_SUFFIXES, IMAGE_SUFFIXES, files_below
@@ -68,7 +68,7 @@ class DataFiles:
     def called(self, name: str, near: str = "") -> Sequence[str]:
         """The paths that `name` may stand for: a path or its end, with or without extension.
 
-        A table in the folder `near` means the images in there, if that holds any.
+        A table in the folder `near` means the images in there first.
         """
         name = posixpath.normpath(name.replace("\\", "/").rpartition("?d=")[2])
         beside = self._matching(posixpath.normpath(f"{near}/{name}")) if near else []
@@ -80,9 +80,11 @@ class DataFiles:
             matches = self._matching(whole)
         if not matches and uploaded != posixpath.basename(name):
             matches = self._matching(uploaded)
-        if near in self._image_folders and "/" not in name:
-            return [path for path in matches if path.startswith(f"{near}/")]
-        return matches
+        if near not in self._image_folders or "/" in name:
+            return matches
+        inside = [path for path in matches if path.startswith(f"{near}/")]
+        # A missing train/1.jpg must not be taken for test/1.jpg.
+        return inside if inside or split_in(near) else matches
 
     def without_twins(self, paths: Sequence[str]) -> Sequence[str]:
         """One path, if the others are the same file again, or the same picture as DICOM."""

@@ -18,12 +18,12 @@ class Layout(Record):
     file: str = "*"
     image: str | None = None
     label: tuple[str, ...] = ()
-    values: dict[str, str] = Field(default_factory=dict)
+    values: dict[str, dict[str, str]] = Field(default_factory=dict)
     unmarked: str = ""
 
     def fits(self, table: Table) -> bool:
         named = fnmatch(table.path.name.lower(), self.file.lower())
-        return named and all(table.column([title]) is not None for title in self.has)
+        return named and all(table.column([title], unique=False) is not None for title in self.has)
 
 
 class Conventions(Record):

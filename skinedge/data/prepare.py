@@ -160,14 +160,15 @@ def _note_new_labels(
     for case, entry in zip(listing.cases, listing.entries, strict=True):
         if case.label not in codes:
             first_places.setdefault(case.label, entry.place)
-    table = table_to_complete(classes)
+    table, has_cancers = table_to_complete(classes), any(map(suggests_cancer, first_places))
     for label, place in first_places.items():
         if meant := class_misspelled_as(label, builtin_classes()):
             problems.add("misspelled-labels", f"{place} ({label!r} for {meant.name})")
         elif suggests_cancer(label):
             problems.add("possible-cancers", f"{place} ({label!r})", table)
         elif codes:  # a table of other classes altogether is no slip
-            problems.add("new-classes", f"{place} ({label!r})", table)
+            detail = "(the table above)" if has_cancers else table
+            problems.add("new-classes", f"{place} ({label!r})", detail)
     _note_cancers_as_benign(listing, codes, classes, problems)
 
 

@@ -54,7 +54,7 @@ _KINDS: dict[str, tuple[Severity, str]] = {
         "stops",
         "Labels may name a cancer, but are not in the class table: {items}. Give "
         "--map LABEL=CLASS or --ignore-label LABEL for each, or complete this table and give it "
-        "as the --config file:\n{detail}\n",
+        "as the --config file:\n{detail}",
     ),
     "unreadable-images": ("stops", "Cannot read the images {items}. Replace or remove them."),
     "one-class": ("stops", "Every image is labelled {items}. Give at least two classes."),
@@ -82,7 +82,7 @@ _KINDS: dict[str, tuple[Severity, str]] = {
         "Labels are not in the class table, so they may be malignant: {items}. Each becomes a "
         "class that counts towards the flag. Place it with --map LABEL=CLASS (the class may be "
         "benign), leave it out with --ignore-label LABEL, or complete this table and give it as "
-        "the --config file:\n{detail}\n",
+        "the --config file:\n{detail}",
     ),
     "cancers-as-benign": (
         "warns",

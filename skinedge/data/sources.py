@@ -54,7 +54,7 @@ def find_sources(
         absent = [k for k in titles if all(t.column([titles[k]]) is None for t in tables)]
         options = options.model_copy(update={"table": named, **dict.fromkeys(absent)})
     found = [Columns(table, files, options, classes) for table in tables]
-    found = [each for each in found if each.table.path == named or not each.holds_answers]
+    found = [each for each in found if each.table.path == named or _may_be_of_use(each)]
 
     chosen = [each for each in found if each.table.path == named] or _preferred(found, files)
     for path, error in unreadable.items():
@@ -65,7 +65,7 @@ def find_sources(
     labels = _label_tables(chosen, found, files, problems)
     if not labels:
         _require_class_folders(found, files, options, classes, problems)
-    others = [c for c in found if c not in labels and (c.image is not None or c.identities)]
+    others = [each for each in found if each not in labels and each.has_key]
     if options.group_column and not any("patient" in c.identities for c in (*labels, *others)):
         if not labels:
             raise _no_table_for("--group-column", files)
@@ -120,6 +120,11 @@ def _table_files(files: DataFiles, named: Path | None) -> Iterator[Path]:
         if wanted and not path.name.startswith("~$") and path.resolve() not in seen:
             seen.add(path.resolve())
             yield path
+
+
+def _may_be_of_use(columns: Columns) -> bool:
+    prose = columns.table.path.suffix.lower() in _MAYBE_TABLE_SUFFIXES and not columns.has_key
+    return not (prose or columns.holds_answers)
 
 
 def _preferred(found: Sequence[Columns], files: DataFiles) -> list[Columns]:
@@ -193,16 +198,12 @@ def _require_class_folders(
     folders = FolderNames(files.pictures, classes)
     reasons = []
     for each in found:
-        about_the_images = each.image is not None or each.identities
-        if not about_the_images and each.table.path.suffix.lower() in _MAYBE_TABLE_SUFFIXES:
-            continue
         try:
             each.require_clear_labels()
         except InputError as error:
             could_hold_labels = bool(each.unexplained)
             if folders.are_known_classes:
-                could_hold_labels = any(map(each.names_classes, each.unexplained))
-                could_hold_labels &= bool(about_the_images)
+                could_hold_labels = each.has_key and any(map(each.names_classes, each.unexplained))
             if could_hold_labels or options.label_column or not folders.could_be_classes:
                 reasons.append(str(error))
             elif each.unexplained and not each.identities:

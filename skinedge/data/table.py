@@ -56,11 +56,11 @@ class Table:
     def __str__(self) -> str:
         return f"{self.path}[{self.sheet}]" if self.sheet else str(self.path)
 
-    def column(self, names: Iterable[str]) -> int | None:
+    def column(self, names: Iterable[str], *, unique: bool = True) -> int | None:
         """The position of the first of `names` that the table has."""
         keys = self._keys
         for key in map(column_key, names):
-            if keys.count(key) > 1:
+            if unique and keys.count(key) > 1:
                 title = self.header[keys.index(key)]
                 raise InputError(
                     f"{self} has {keys.count(key)} columns called {title!r}. Keep one."
