@@ -1,28 +1,43 @@
-"""Each deployed model behind one interface, and its answers on the test split."""
+"""Each deployed model behind one interface."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import baseline_runtimes
 import numpy as np
-import rival_runtimes
+from scipy.special import softmax
 
 from skinedge.bundle import Bundle
+from skinedge.data.dataset import Dataset
 from skinedge.images import read_image
-from skinedge.parallel import mapped
+from skinedge.run import Run
 from skinedge.runtimes.runner import open_runner
+
+BUNDLES = {
+    "ONNX Runtime FP32": "reference",
+    "ONNX Runtime INT8": "export/onnx-int8",
+    "OpenVINO FP32": "export/openvino-fp32",
+    "OpenVINO INT8": "export/openvino-int8",
+}
+TUNED_FILES = {
+    "ONNX Runtime FP32": "fp32.onnx",
+    "ONNX Runtime INT8": "best-int8.onnx",
+    "OpenVINO INT8": "nncf-int8.xml",
+}
+NAIVE_FILES = {"ONNX Runtime FP32": "fp32.onnx", "ONNX Runtime INT8": "default-int8.onnx"}
 
 
 @dataclass(frozen=True)
 class Contender:
     files: list[Path]
-    read: Callable[[Path], np.ndarray]
-    answer: Callable[[np.ndarray], np.ndarray]
+    read: Callable[[Path], np.ndarray]  # to RGB bytes at the input size
+    infer: Callable[[np.ndarray], np.ndarray]  # to probabilities
     command: list[str | Path]  # Python's arguments for one image, whose path goes last
 
     @classmethod
-    def ours(cls, folder: Path) -> "Contender":
+    def of_bundle(cls, folder: Path) -> "Contender":
         bundle = Bundle.open(folder)
         runner = open_runner(bundle, threads=1)
         read = partial(read_image, size=bundle.manifest.input_rule)
@@ -30,12 +45,13 @@ class Contender:
         return cls(bundle.model_files, read, lambda x: runner(x)["probabilities"], command)
 
     @classmethod
-    def rival(cls, path: Path, size: int) -> "Contender":
+    def of_file(cls, path: Path, size: int, least_side: int, offsets: np.ndarray) -> "Contender":
+        model = baseline_runtimes.load(path)
         return cls(
             [path, path.with_suffix(".bin")] if path.suffix == ".xml" else [path],
-            lambda image: rival_runtimes.normalised(rival_runtimes.decoded(image, size)),
-            rival_runtimes.load(path),
-            [rival_runtimes.__file__, path, str(size)],
+            partial(baseline_runtimes.decoded, size=size, least_side=least_side),
+            lambda pixels: softmax(model(baseline_runtimes.normalised(pixels)) + offsets),
+            [baseline_runtimes.__file__, path, str(size), str(least_side)],
         )
 
     @property
@@ -43,12 +59,31 @@ class Contender:
         return sum(path.stat().st_size for path in self.files) / 1e6
 
     def from_file(self, image: Path) -> np.ndarray:
-        return self.answer(self.read(image))
+        return self.infer(self.read(image))
 
-    def top_classes(self, images: list[Path], kept_in: Path) -> np.ndarray:
-        """Kept, so that the test split is scored once for each model."""
-        if not kept_in.exists():
-            answers = mapped(self.from_file, images, kept_in.stem, threads=1)
-            kept_in.parent.mkdir(exist_ok=True)
-            np.save(kept_in, [each.argmax() for each in answers])
-        return np.load(kept_in)
+
+Name = tuple[str, str]  # the model, and its runtime and precision
+Field = dict[Name, list[Contender]]  # a contender for each seed
+
+
+def presets(seeds: list[Run]) -> Field:
+    return {
+        (seeds[0].settings.preset, name): [Contender.of_bundle(run.folder / part) for run in seeds]
+        for name, part in BUNDLES.items()
+    }
+
+
+def baselines(folder: Path, run: Run) -> Field:
+    """One set of weights: with the run's JPEG decoding and logit adjustment, and with neither."""
+    model, classes = run.settings.model, run.info.classes
+    offsets = -model.prior_correction * np.log(np.bincount(Dataset.of_run(run, "train").labels))
+    offsets[run.settings.parity.critical_indices(classes)] += model.critical_boost
+    ways = {
+        "baseline": (TUNED_FILES, model.input_rule.least_decoded_side, offsets),
+        "naive baseline": (NAIVE_FILES, baseline_runtimes.FULL_SIZE, np.zeros(len(classes))),
+    }
+    return {
+        (way, name): [Contender.of_file(folder / file, model.input_size, least_side, added)]
+        for way, (files, least_side, added) in ways.items()
+        for name, file in files.items()
+    }

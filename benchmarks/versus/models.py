@@ -3,10 +3,10 @@
 import time
 from pathlib import Path
 
+import baseline
 import numpy as np
-import rival
 import torch
-from rival_runtimes import decoded
+from baseline_runtimes import decoded
 
 import skinedge
 from skinedge.data.dataset import Dataset
@@ -37,32 +37,21 @@ def seconds_file(run: Run) -> Path:
     return run.folder.with_suffix(".seconds")
 
 
-def trained_rival(run: Run) -> Path:
+def trained_baseline(run: Run) -> Path:
     """With the run's split, backbone, input size and seed, and for as long as the run took."""
-    folder = run.folder.with_name(f"rival-{run.settings.seed}")
+    folder = run.folder.with_name(f"baseline-{run.settings.seed}")
     if (folder / "nncf-int8.xml").exists():
         return folder
     training, validation = _images(run, "train"), _images(run, "val")
     if not folder.exists():
         torch.manual_seed(run.settings.seed)
-        model = rival.whole_model(run.settings.model.backbone, len(run.info.classes), True)
         seconds = float(seconds_file(run).read_text())
-        model = rival.fine_tuned(model, training, validation, seconds)
+        model = baseline.fine_tuned(run.settings, training, validation, seconds)
         with staged(folder) as draft:
             draft.mkdir()
             torch.save(model, draft / "fp32.pt")
     model = torch.load(folder / "fp32.pt", weights_only=False)
-    rival.export(model, folder, training[0], validation[0])
-    return folder
-
-
-def same_stage_rival(run: Run) -> Path:
-    folder, model = run.folder.with_name("same-stage"), run.settings.model
-    if not (folder / "nncf-int8.xml").exists():
-        folder.mkdir(exist_ok=True)
-        images = _images(run, "val")[0]
-        cut = rival.model_up_to(model.stage, model.backbone, len(run.info.classes))
-        rival.export(cut, folder, images, images[:32])
+    baseline.export(model, folder, training[0], validation[0])
     return folder
 
 

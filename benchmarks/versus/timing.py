@@ -6,7 +6,9 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+Name = TypeVar("Name")
 
 
 class Process(NamedTuple):
@@ -14,8 +16,8 @@ class Process(NamedTuple):
     peak_mb: float
 
 
-def median_ms(calls: dict[str, Callable[[], object]], rounds: int = 50) -> dict[str, float]:
-    times: dict[str, list[float]] = {name: [] for name in calls}
+def median_ms(calls: dict[Name, Callable[[], object]], rounds: int = 50) -> dict[Name, float]:
+    times: dict[Name, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
             call()  # brings its weights back into the CPU's cache
@@ -25,9 +27,9 @@ def median_ms(calls: dict[str, Callable[[], object]], rounds: int = 50) -> dict[
     return {name: statistics.median(each) for name, each in times.items()}
 
 
-def median_processes(commands: dict[str, list[str | Path]], rounds: int) -> dict[str, Process]:
+def median_processes(commands: dict[Name, list[str | Path]], rounds: int) -> dict[Name, Process]:
     """Run Python with each list of arguments, under GNU time."""
-    found: dict[str, list[Process]] = {name: [] for name in commands}
+    found: dict[Name, list[Process]] = {name: [] for name in commands}
     for _ in range(rounds):
         for name, arguments in commands.items():
             command = ["/usr/bin/time", "--format=%M", sys.executable, *arguments]

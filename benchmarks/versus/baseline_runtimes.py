@@ -1,6 +1,6 @@
-"""How the rival's user would answer for an image. Each model imports only its own runtime.
+"""How the baseline's user would classify an image. Each model imports only its own runtime.
 
-Usage: python rival_runtimes.py MODEL SIZE IMAGE
+Usage: python baseline_runtimes.py MODEL SIZE LEAST_SIDE IMAGE
 """
 
 import os
@@ -15,24 +15,26 @@ import numpy as np  # noqa: E402
 from PIL import Image  # noqa: E402
 
 # ImageNet's
-MEAN = np.float32([0.485, 0.456, 0.406])[:, None, None] * 255
-STD = np.float32([0.229, 0.224, 0.225])[:, None, None] * 255
+MEAN = np.float32([0.485, 0.456, 0.406]) * 255
+STD = np.float32([0.229, 0.224, 0.225]) * 255
+FULL_SIZE = 0  # as `least_side`
 
 Model = Callable[[np.ndarray], np.ndarray]  # from one normalised image to its logits
 
 
-def decoded(path: Path, size: int) -> np.ndarray:
+def decoded(path: Path, size: int, least_side: int = FULL_SIZE) -> np.ndarray:
     with Image.open(path) as image:
-        resized = image.convert("RGB").resize((size, size), Image.Resampling.BILINEAR)
-    return np.asarray(resized).transpose(2, 0, 1)
+        if least_side:
+            image.draft("RGB", (least_side, least_side))
+        return np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BILINEAR))
 
 
 def normalised(pixels: np.ndarray) -> np.ndarray:
-    return (pixels - MEAN) / STD
+    return np.moveaxis((pixels - MEAN) / STD, -1, -3)
 
 
 def load(path: Path) -> Model:
-    return {".onnx": _in_onnx_runtime, ".xml": _in_openvino, ".pt": _in_pytorch}[path.suffix](path)
+    return {".onnx": _in_onnx_runtime, ".xml": _in_openvino}[path.suffix](path)
 
 
 def _in_onnx_runtime(path: Path) -> Model:
@@ -52,13 +54,6 @@ def _in_openvino(path: Path) -> Model:
     return lambda inputs: request.infer([inputs[None]])[0][0]
 
 
-def _in_pytorch(path: Path) -> Model:
-    import torch
-
-    torch.set_num_threads(1)
-    module = torch.load(path, weights_only=False).eval().requires_grad_(False)
-    return lambda inputs: module(torch.from_numpy(inputs[None]))[0].numpy()
-
-
 if __name__ == "__main__":
-    print(load(Path(sys.argv[1]))(normalised(decoded(Path(sys.argv[3]), int(sys.argv[2])))))
+    model, size, least_side, image = sys.argv[1:]
+    print(load(Path(model))(normalised(decoded(Path(image), int(size), int(least_side)))))

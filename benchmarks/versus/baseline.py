@@ -1,6 +1,6 @@
 """The do-it-yourself pipeline: fine-tune a timm model, export it, call a runtime's quantizer.
 
-It takes the images and the split from a run, and no code from skinedge's training.
+It takes the images, the split and the rates from a run, and no code from skinedge's training.
 """
 
 import copy
@@ -14,16 +14,18 @@ import numpy as np
 import openvino
 import timm
 import torch
+from baseline_runtimes import load, normalised
 from onnxruntime import quantization
-from rival_runtimes import load, normalised
-from sklearn.metrics import balanced_accuracy_score
+from scipy.special import softmax
+from sklearn.metrics import average_precision_score
 from torch import Tensor, nn
 from torchvision.transforms import v2
 
+from skinedge.settings import Settings
+
 BATCH_SIZE = 32
-LEARNING_RATE = 1e-3
-CHECKS = 6  # on validation, of which the best is kept
-CALIBRATION_IMAGES = 256
+CHECKS = 4  # on validation, of which the best is kept
+CALIBRATION_IMAGES = 128
 
 # What ONNX Runtime's documentation suggests for x86. The best on validation is kept.
 _SUGGESTED = {"per_channel": True, "activation_type": quantization.QuantType.QUInt8}
@@ -31,46 +33,47 @@ TUNED_SETTINGS = [
     _SUGGESTED,
     _SUGGESTED | {"reduce_range": True},
     _SUGGESTED | {"reduce_range": True, "extra_options": {"CalibMovingAverage": True}},
+    _SUGGESTED | {"reduce_range": True, "op_types_to_quantize": ["Conv", "MatMul"]},
 ]
 
 
-def whole_model(backbone: str, classes: int, pretrained: bool = False) -> nn.Module:
-    return timm.create_model(backbone, pretrained=pretrained, num_classes=classes, drop_rate=0.25)
-
-
-def model_up_to(stage: int, backbone: str, classes: int) -> nn.Module:
-    """Only for timing beside a network that is tapped at the same stage."""
-    model = whole_model(backbone, classes, pretrained=True)
-    for later in model.feature_info[stage:][1:]:
-        model.set_submodule(later["module"], nn.Identity())
-    model.fc = nn.Linear(model.feature_info[stage]["num_chs"], classes)
-    return model.eval()
-
-
 def fine_tuned(
-    model: nn.Module,
+    settings: Settings,
     training: tuple[np.ndarray, np.ndarray],
     validation: tuple[np.ndarray, np.ndarray],
     seconds: float,
 ) -> nn.Module:
     """AdamW with a warm-up and a cosine decay, over `seconds` of processor time."""
-    model = model.to(memory_format=torch.channels_last)
-    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
-    batches, started, best = _balanced_batches(*training), time.process_time(), (0.0, model)
+    stage, truth = settings.stage2, np.eye(training[1].max() + 1)[validation[1]]
+    model = timm.create_model(
+        settings.model.backbone,
+        pretrained=True,
+        num_classes=truth.shape[1],
+        drop_rate=settings.model.dropout,
+        drop_path_rate=settings.model.drop_path,
+    ).to(memory_format=torch.channels_last)
+    head = set(model.get_classifier().parameters())
+    body = [weights for weights in model.parameters() if weights not in head]
+    groups = [{"params": body, "factor": 1}, {"params": [*head], "factor": stage.head_rate_factor}]
+    optimizer = torch.optim.AdamW(groups, weight_decay=stage.weight_decay, fused=True)
+    batches = _batches(*training, settings.sampling.balance)
+    started, best = time.process_time(), (0.0, model)
     reduced = torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported())
     for check in range(1, CHECKS + 1):
         model.train()
         while (progress := (time.process_time() - started) / seconds) < check / CHECKS:
             rate = min(progress / 0.05, 1) * (1 + math.cos(math.pi * progress)) / 2
-            optimizer.param_groups[0]["lr"] = LEARNING_RATE * rate
+            for group in optimizer.param_groups:
+                group["lr"] = stage.learning_rate * group["factor"] * rate
             inputs, labels = next(batches)
             optimizer.zero_grad()
             with reduced:
                 loss = nn.functional.cross_entropy(model(inputs), labels)
             loss.backward()
+            nn.utils.clip_grad_norm_(model.parameters(), settings.training.gradient_clip)
             optimizer.step()
-        score = balanced_accuracy_score(validation[1], logits(model, validation[0]).argmax(1))
-        print(f"Rival, check {check}: validation balanced accuracy {score:.1%}", flush=True)
+        score = average_precision_score(truth, softmax(logits(model, validation[0]), axis=1))
+        print(f"Baseline, check {check}: validation mean average precision {score:.1%}", flush=True)
         if score >= best[0]:
             best = score, copy.deepcopy(model)
     return best[1]
@@ -95,12 +98,13 @@ def export(model: nn.Module, folder: Path, training: np.ndarray, validation: np.
     quantization.quant_pre_process(fp32, prepared, skip_symbolic_shape=True)
     quantization.quantize_static(prepared, folder / "default-int8.onnx", _Reader(samples))
 
+    validation = validation[:CALIBRATION_IMAGES]
     expected, distances = logits(model, validation), {}
     for number, settings in enumerate(TUNED_SETTINGS):
         path = folder / f"tuned-{number}.onnx"
         quantization.quantize_static(prepared, path, _Reader(samples), **settings)
-        answer = load(path)
-        found = np.array([answer(normalised(image)) for image in validation])
+        infer = load(path)
+        found = np.array([infer(normalised(image)) for image in validation])
         distances[path] = np.square(found - expected).mean()
     min(distances, key=distances.get).replace(folder / "best-int8.onnx")
 
@@ -117,18 +121,21 @@ class _Reader(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def _balanced_batches(pixels: np.ndarray, labels: np.ndarray) -> Iterator[tuple[Tensor, Tensor]]:
+def _batches(
+    pixels: np.ndarray, labels: np.ndarray, balance: float
+) -> Iterator[tuple[Tensor, Tensor]]:
     augment = v2.Compose(
         [
-            v2.RandomResizedCrop(pixels.shape[-1], scale=(0.6, 1)),
+            v2.RandomResizedCrop(pixels.shape[1], scale=(0.6, 1)),
             v2.RandomHorizontalFlip(),
             v2.RandomVerticalFlip(),
             v2.ColorJitter(0.2, 0.2, 0.2),
         ]
     )
-    chances = torch.from_numpy(1 / np.bincount(labels)[labels])
+    chances = torch.from_numpy(np.bincount(labels)[labels] ** -balance)
+    images = torch.from_numpy(pixels).permute(0, 3, 1, 2)
     while True:
         chosen = torch.multinomial(chances, BATCH_SIZE, replacement=True).numpy()
-        batch = np.stack([augment(torch.from_numpy(pixels[index])).numpy() for index in chosen])
+        batch = np.stack([augment(images[index]).permute(1, 2, 0).numpy() for index in chosen])
         inputs = torch.from_numpy(normalised(batch)).contiguous(memory_format=torch.channels_last)
         yield inputs, torch.from_numpy(labels[chosen])

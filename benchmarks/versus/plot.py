@@ -1,0 +1,38 @@
+"""Accuracy against latency, for the README."""
+
+from pathlib import Path
+
+from contenders import Name
+from matplotlib.figure import Figure
+
+PRESETS = ("tiny", "edge", "accurate")
+BASELINES = ("baseline", "naive baseline")
+
+
+def draw_front(
+    precisions: dict[Name, float], times: dict[Name, float], device: str, path: Path
+) -> None:
+    figure = Figure(figsize=(7.5, 4), layout="constrained")
+    axes = figure.subplots()
+    series = [
+        ("skinedge, INT8", PRESETS, "INT8", "o-", "#0b63b6"),
+        ("do it yourself, INT8", BASELINES, "INT8", "s", "#b35900"),
+        ("do it yourself, FP32", BASELINES, "FP32", "^", "#6b6b6b"),
+    ]
+    for title, models, precision, style, colour in series:
+        names = [(model, f"ONNX Runtime {precision}") for model in models]
+        points = [(times[name], precisions[name]) for name in names]
+        axes.plot(*zip(*points, strict=True), style, color=colour, label=title)
+        for model, point in zip(models, points, strict=True):
+            axes.annotate(
+                model, point, (0, 7), textcoords="offset points", ha="center", color=colour
+            )
+    axes.set_title(f"ONNX Runtime on one thread: {device}", fontsize=10)
+    axes.set_xlabel("Milliseconds from a 1024 px JPEG to the answer")
+    axes.set_ylabel("Mean average precision, %")
+    axes.margins(0.12)
+    axes.set_xlim(left=0)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.legend(frameon=False, loc="lower left")
+    figure.savefig(path, dpi=120)
