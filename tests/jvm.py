@@ -109,14 +109,28 @@ def reseal(bundle, **changes):
 
 
 def with_unfamiliarity(source, bundle, score, limit):
-    """A copy of a bundle whose graph gives every picture the same unfamiliarity."""
+    """A copy of a bundle in which black has an unfamiliarity of 100, and all else has `score`."""
     shutil.copytree(source, bundle)
-    model = onnx.load(bundle / "model.onnx")
-    value = onnx.numpy_helper.from_array(np.float32([[score]]))
-    model.graph.node.append(onnx.helper.make_node("Constant", [], ["unfamiliarity"], value=value))
+    model, node = onnx.load(bundle / "model.onnx"), onnx.helper.make_node
+    for each in model.graph.node:  # in place of its own
+        each.output[:] = [f"own_{n}" if n == "unfamiliarity" else n for n in each.output]
+    for name, value in {"of_black": [[100]], "of_others": [[score]], "black": 0}.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(value), name))
+    model.graph.node.extend(
+        [
+            node("Cast", ["image"], ["levels"], to=onnx.TensorProto.FLOAT),
+            node("ReduceMax", ["levels"], ["brightest"], keepdims=0),
+            node("Equal", ["brightest", "black"], ["is_black"]),
+            node("Where", ["is_black", "of_black", "of_others"], ["unfamiliarity"]),
+        ]
+    )
     output = onnx.helper.make_tensor_value_info("unfamiliarity", onnx.TensorProto.FLOAT, [1, 1])
+    del model.graph.output[2:]
     model.graph.output.append(output)
     onnx.save(model, bundle / "model.onnx")
+    checks = json.loads((bundle / "checks.json").read_text())
+    checks["images"] = [image | {"unfamiliarity": [score]} for image in checks["images"]]
+    (bundle / "checks.json").write_text(json.dumps(checks))
     reseal(bundle, outputs=[each.name for each in model.graph.output], unfamiliarity_limit=limit)
     return bundle
 

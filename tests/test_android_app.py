@@ -74,7 +74,7 @@ def write_bundles(folder, run):
     fp32 = shutil.copytree(run / "export/android-fp32", folder / "fp32")
     shutil.copytree(run / "export/android-int8", folder / "int8")
     shutil.copytree(unpack_format_1(folder / "old") / "export/android-int8", folder / "format-1")
-    with_unfamiliarity(fp32, folder / "guarded", score=2, limit=1)
+    with_unfamiliarity(fp32, folder / "guarded", score=0.5, limit=1)
     suspect = shutil.copytree(fp32, folder / "suspect")
     shutil.copyfile(suspect / "check-2.png", suspect / "check-1.png")
     reseal(suspect, leaky=True)

@@ -22,6 +22,7 @@ public class LookTest extends Phone {
     {"small", SMALL},
     {"large", "w411dp-h891dp-port-xhdpi"},
     {"landscape", "w640dp-h360dp-land-xhdpi"},
+    {"between-system-bars", "w360dp-h568dp-port-xhdpi"},
   };
 
   @Test
@@ -80,7 +81,7 @@ public class LookTest extends Phone {
   public void everyControlHasANameAndIsLargeEnoughToTouch() throws Exception {
     RuntimeEnvironment.setQualifiers(SHAPES[1][1]);
     launch(MainActivity.class);
-    assertEquals(4, checkControls(screen.getWindow().getDecorView()));
+    assertEquals(6, checkControls(screen.getWindow().getDecorView()));
     screenshot("welcome-large");
     visit(R.id.model);
     assertEquals(2, checkControls(screen.getWindow().getDecorView()));

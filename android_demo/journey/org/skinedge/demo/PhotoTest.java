@@ -103,12 +103,12 @@ public class PhotoTest extends Phone {
     touch(R.id.photo, MotionEvent.ACTION_MOVE, 250, 150);
     assertEquals("lifting a finger moves nothing", 0.5, app().photo.frame.centreX, 1e-6);
     assertEquals(50, screen.<SeekBar>findViewById(R.id.frame_size).getProgress());
-    assertTrue("the old result is dimmed", screen.findViewById(R.id.result).getAlpha() < 1);
+    assertTrue("the old result is dimmed", screen.findViewById(R.id.card).getAlpha() < 1);
     touch(R.id.photo, MotionEvent.ACTION_MOVE, 0, 0);
     touch(R.id.photo, MotionEvent.ACTION_UP, 0, 0);
     settle();
     assertAnswersAsPython("int8/top-left.png", INT8);
-    assertEquals(1, screen.findViewById(R.id.result).getAlpha(), 0);
+    assertEquals(1, screen.findViewById(R.id.card).getAlpha(), 0);
 
     touch(R.id.photo, MotionEvent.ACTION_DOWN, 0, 0);
     touch(R.id.photo, MotionEvent.ACTION_MOVE, 600, 400);

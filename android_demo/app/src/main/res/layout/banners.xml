@@ -5,7 +5,5 @@
       android:drawableStart="@drawable/ic_warning" android:drawableTint="@color/danger" />
   <TextView android:id="@+id/message" style="@style/Text.Banner" android:textSize="15sp"
       android:backgroundTint="@color/tint" android:textColor="@color/on_tint" />
-  <TextView android:id="@+id/warning" style="@style/Text.Banner"
-      android:backgroundTint="@color/caution_tint" android:textColor="@color/on_caution_tint"
-      android:drawableStart="@drawable/ic_warning" android:drawableTint="@color/on_caution_tint" />
+  <TextView android:id="@+id/warning" style="@style/Text.Banner.Caution" />
 </merge>

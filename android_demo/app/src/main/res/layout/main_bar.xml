@@ -3,7 +3,7 @@
     android:minHeight="56dp" android:paddingStart="16dp" android:paddingEnd="4dp">
   <ImageView style="@style/Icon" android:layout_width="40dp" android:layout_height="40dp"
       android:background="@drawable/card" android:backgroundTint="@color/brand"
-      android:padding="-8dp" android:src="@drawable/emblem" />
+      android:padding="-12dp" android:src="@drawable/emblem" />
   <!-- The name and the notice do not grow with the font, which leaves the room to the result. -->
   <LinearLayout style="@style/Column.Grow">
     <TextView style="@style/Text.Strong.Title" android:text="@string/app_name"

@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="utf-8"?>
 <LinearLayout xmlns:android="http://schemas.android.com/apk/res/android" style="@style/Screen">
   <include layout="@layout/page_bar" />
-  <ScrollView android:id="@+id/page" style="@style/Rest">
+  <ScrollView android:id="@+id/page" style="@style/Rest.Scroller">
     <LinearLayout style="@style/Column.Page">
       <include layout="@layout/banners" />
       <LinearLayout android:id="@+id/about" style="@style/Column">

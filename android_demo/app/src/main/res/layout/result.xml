@@ -1,6 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<LinearLayout xmlns:android="http://schemas.android.com/apk/res/android" android:id="@+id/result"
-    style="@style/Column">
+<merge xmlns:android="http://schemas.android.com/apk/res/android">
   <org.skinedge.demo.ResultCard android:id="@+id/card" style="@style/Column.Card"
       android:screenReaderFocusable="true" android:accessibilityLiveRegion="polite">
     <LinearLayout style="@style/Row">
@@ -12,10 +11,12 @@
         android:layout_marginTop="4dp" />
     <TextView android:id="@+id/advice" style="@style/Text.Small" android:layout_marginTop="4dp" />
   </org.skinedge.demo.ResultCard>
+  <!-- Below the card, which a large font would otherwise push off the screen. -->
+  <TextView android:id="@+id/marks" style="@style/Text.Banner.Caution" />
   <LinearLayout android:id="@+id/by_class" style="@style/Column.Card">
     <TextView style="@style/Text.Strong.Heading" android:text="@string/probabilities" />
     <LinearLayout android:id="@+id/scores" style="@style/Column" />
   </LinearLayout>
   <TextView android:id="@+id/time_taken" style="@style/Text.Small" android:layout_marginTop="8dp"
       android:gravity="center" />
-</LinearLayout>
+</merge>

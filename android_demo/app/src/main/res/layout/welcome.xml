@@ -17,11 +17,11 @@
         android:text="@string/step_result" />
   </LinearLayout>
   <LinearLayout style="@style/Column.Card" android:paddingVertical="6dp">
-    <TextView style="@style/Text.Step" android:drawableStart="@drawable/ic_info"
-        android:text="@string/hint_model" />
-    <TextView style="@style/Text.Step" android:drawableStart="@drawable/ic_timer"
-        android:text="@string/hint_benchmark" />
-    <TextView style="@style/Text.Step" android:drawableStart="@drawable/ic_lock"
-        android:text="@string/privacy" />
+    <TextView android:id="@+id/model_link" style="@style/Text.Step.Link"
+        android:drawableStart="@drawable/ic_info" android:text="@string/model_link" />
+    <TextView android:id="@+id/benchmark_link" style="@style/Text.Step.Link"
+        android:drawableStart="@drawable/ic_timer" android:text="@string/benchmark_link" />
   </LinearLayout>
+  <TextView style="@style/Text.Small" android:padding="12dp" android:gravity="center"
+      android:text="@string/privacy" />
 </LinearLayout>

@@ -18,8 +18,8 @@
   <string name="step_photo"><b>Take or pick a photo</b> that was made through a dermatoscope.</string>
   <string name="step_frame"><b>Frame the lesion.</b> Pinch to size the frame, and drag to move it.</string>
   <string name="step_result"><b>See whether it is flagged,</b> and how likely each class is.</string>
-  <string name="hint_model">This icon, at the top, shows how good the model is.</string>
-  <string name="hint_benchmark">This one measures the phone’s speed.</string>
+  <string name="model_link">See how good the model is</string>
+  <string name="benchmark_link">Benchmark this phone</string>
   <string name="privacy">The app has no network access, and keeps no photo.</string>
   <string name="take">Take photo</string>
   <string name="pick">Pick photo</string>
@@ -38,7 +38,7 @@
   <string name="not_flagged">Not flagged</string>
   <string name="cannot_assess">Cannot assess</string>
   <string name="no_flag">Scores only</string>
-  <string name="malignant_sum">The malignant classes sum to %1$.1f%%. The flag is raised from %2$.1f%%.</string>
+  <string name="malignant_sum">The malignant classes sum to %1$.1f%%, and the threshold is %2$.1f%%.</string>
   <string name="no_threshold">This model has no threshold, so it flags nothing.</string>
   <string name="no_diagnosis">A flag is not a diagnosis.</string>
   <string name="no_reassurance">This does not rule out cancer.</string>

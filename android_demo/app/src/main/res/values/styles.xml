@@ -21,6 +21,10 @@
     <item name="android:layout_height">0dp</item>
     <item name="android:layout_weight">1</item>
   </style>
+  <style name="Rest.Scroller">
+    <item name="android:requiresFadingEdge">vertical</item>
+    <item name="android:fadingEdgeLength">16dp</item>
+  </style>
   <style name="Row">
     <item name="android:layout_width">match_parent</item>
     <item name="android:layout_height">wrap_content</item>
@@ -78,6 +82,11 @@
     <item name="android:drawablePadding">16dp</item>
     <item name="android:paddingVertical">8dp</item>
   </style>
+  <style name="Text.Step.Link">
+    <item name="android:minHeight">48dp</item>
+    <item name="android:background">?android:attr/selectableItemBackground</item>
+    <item name="android:drawableEnd">@drawable/ic_forward</item>
+  </style>
   <style name="Text.Command">
     <item name="android:layout_marginVertical">8dp</item>
     <item name="android:background">@drawable/card</item>
@@ -95,6 +104,12 @@
     <item name="android:textSize">13sp</item>
     <item name="android:visibility">gone</item>
     <item name="android:accessibilityLiveRegion">polite</item>
+  </style>
+  <style name="Text.Banner.Caution">
+    <item name="android:backgroundTint">@color/caution_tint</item>
+    <item name="android:textColor">@color/on_caution_tint</item>
+    <item name="android:drawableStart">@drawable/ic_warning</item>
+    <item name="android:drawableTint">@color/on_caution_tint</item>
   </style>
   <style name="Mark">
     <item name="android:fontFamily">sans-serif-medium</item>

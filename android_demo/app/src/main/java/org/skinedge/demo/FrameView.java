@@ -43,9 +43,10 @@ public final class FrameView extends View {
       return;
     }
     RectF frame = state.frame.within(photoArea);
-    canvas.drawBitmap(state.preview, null, photoArea, smooth);
     canvas.save();
     canvas.clipRect(photoArea);
+    canvas.drawColor(Color.WHITE); // which the model too sees through a transparent photo
+    canvas.drawBitmap(state.preview, null, photoArea, smooth);
     canvas.clipOutRect(frame);
     canvas.drawColor(SHADE);
     canvas.restore();

@@ -25,13 +25,19 @@ public final class MainActivity extends Screen implements SeekBar.OnSeekBarChang
     frameSize.setOnSeekBarChangeListener(this);
     onClick(R.id.take, () -> ask(CameraFile.captureIntent(this), TAKE));
     onClick(R.id.pick, () -> ask(document(Intent.ACTION_OPEN_DOCUMENT, "image/*"), PICK));
-    onClick(R.id.model, () -> startActivity(new Intent(this, ModelActivity.class)));
-    onClick(R.id.benchmark, () -> startActivity(new Intent(this, BenchmarkActivity.class)));
+    link(ModelActivity.class, R.id.model, R.id.model_link);
+    link(BenchmarkActivity.class, R.id.benchmark, R.id.benchmark_link);
     app().model.loadOnce();
     if (saved == null) {
       CameraFile.discard(this); // left behind if the app was closed while the camera was open
     } else if (!state().isBusy()) {
       state().classify(); // the frame may have been in mid-move when the phone was turned
+    }
+  }
+
+  private void link(Class<? extends Screen> page, int... buttons) {
+    for (int button : buttons) {
+      onClick(button, () -> startActivity(new Intent(this, page)));
     }
   }
 
@@ -47,20 +53,23 @@ public final class MainActivity extends Screen implements SeekBar.OnSeekBarChang
     show(R.id.welcome, !hasPhoto);
     show(R.id.framing, hasPhoto);
     show(R.id.busy, photo.isBusy() && photo.prediction == null);
-    setText(R.id.warning, app().model.warnings());
+    setText(R.id.warning, app().model.fault());
+    setText(R.id.marks, app().model.marks);
     findViewById(R.id.take).setEnabled(!app().model.failed);
     findViewById(R.id.pick).setEnabled(!app().model.failed);
     findViewById(R.id.photo).invalidate();
     frameSize.setEnabled(photo.preview != null);
     frameSize.setProgress(Math.round(100 * photo.frame.size));
-    show(R.id.result, photo.prediction != null);
+    for (int part : new int[] {R.id.card, R.id.by_class, R.id.time_taken}) {
+      show(part, photo.prediction != null);
+      findViewById(part).setAlpha(photo.isStale() ? STALE_ALPHA : 1);
+    }
     if (photo.prediction != null) {
       drawResult(photo.prediction);
     }
   }
 
   private void drawResult(Prediction prediction) {
-    findViewById(R.id.result).setAlpha(state().isStale() ? STALE_ALPHA : 1);
     ResultCard card = findViewById(R.id.card);
     card.show(prediction);
     show(R.id.by_class, prediction.assessable);

@@ -24,7 +24,7 @@ public final class ModelActivity extends Screen {
   @Override
   void draw() {
     ModelCard card = state().card;
-    setText(R.id.warning, state().marks());
+    setText(R.id.warning, state().marks);
     show(R.id.about, card != null);
     if (card != null) {
       drawSelfCheck();

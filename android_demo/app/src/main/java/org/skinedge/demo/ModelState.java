@@ -9,7 +9,7 @@ import org.skinedge.SelfCheck;
 final class ModelState extends ScreenState {
   ModelCard card; // null until the model has loaded
   String selfCheckFault = "";
-  private String marks = "";
+  String marks = ""; // how its training limits what its answers and scores mean
 
   ModelState(DemoApp app) {
     super(app);
@@ -30,22 +30,14 @@ final class ModelState extends ScreenState {
           return () -> {
             card = read;
             selfCheckFault = fault;
-            String synthetic = app.getString(R.string.synthetic_model);
-            String leaky = app.getString(R.string.leaky_model);
-            marks =
-                lines(classifier.isSynthetic() ? synthetic : "", classifier.isLeaky() ? leaky : "");
+            marks = marksOf(classifier);
           };
         });
   }
 
-  /** How the model's training limits what its answers and scores mean. */
-  String marks() {
-    return marks;
-  }
-
-  /** All that must be read before a result. */
-  String warnings() {
-    return failed ? app.getString(R.string.no_model, message) : lines(selfCheckFault, marks);
+  /** Why no result of this app can be relied on, or nothing. */
+  String fault() {
+    return failed ? app.getString(R.string.no_model, message) : selfCheckFault;
   }
 
   private String selfCheck(Classifier classifier) {
@@ -57,12 +49,13 @@ final class ModelState extends ScreenState {
     }
   }
 
-  private static String lines(String... texts) {
+  private String marksOf(Classifier classifier) {
     StringJoiner lines = new StringJoiner("\n");
-    for (String text : texts) {
-      if (!text.isEmpty()) {
-        lines.add(text);
-      }
+    if (classifier.isSynthetic()) {
+      lines.add(app.getString(R.string.synthetic_model));
+    }
+    if (classifier.isLeaky()) {
+      lines.add(app.getString(R.string.leaky_model));
     }
     return lines.toString();
   }
