@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint test-install test-android
+.PHONY: install demo test lint test-install test-android test-gpu
 
 install: .venv/installed
 
@@ -29,3 +29,8 @@ test-install: install
 # These need the tools that android_demo/README.md lists.
 test-android: install
 	$(BIN)/pytest -m android
+
+# Every check that needs an NVIDIA GPU. It ends with the figures for docs/results.md.
+test-gpu: install
+	$(BIN)/pytest --require-gpu tests/test_gpu.py tests/test_runtimes.py \
+		tests/test_distributed.py -k "gpu or tensorrt or distributed"

@@ -1,5 +1,6 @@
 """A bundle: one model file and the manifest that says how to use it."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -75,7 +76,7 @@ class Bundle:
         manifest = read_record(Manifest, own_file(folder, MANIFEST))
         for name in TARGETS[manifest.target].model_files:
             path = own_file(folder, name)
-            if not path.is_file() or sha256_of(path) != manifest.files.get(name):
+            if not path.is_file() or not _has_hash(path, manifest.files.get(name)):
                 raise InputError(
                     f"{path} is missing or damaged: it does not match the manifest's hash. "
                     "Copy or export the bundle again."
@@ -195,6 +196,16 @@ def open_model(path: Path) -> Bundle:
 def reference_bundle(run: Run) -> Bundle:
     run.require_trained()
     return Bundle.open(run.reference)
+
+
+def _has_hash(path: Path, expected: str | None) -> bool:
+    """git's autocrlf changes the line endings of XML, which mean nothing to its reader."""
+    if path.suffix != ".xml":
+        return sha256_of(path) == expected
+    found = path.read_bytes()
+    unix = found.replace(b"\r\n", b"\n")
+    spellings = found, unix, unix.replace(b"\n", b"\r\n")
+    return any(hashlib.sha256(each).hexdigest() == expected for each in spellings)
 
 
 def _require_own_classes(bundle: Bundle) -> None:

@@ -24,6 +24,15 @@ class Result:
 
 def pytest_addoption(parser):
     parser.addoption("--keep-demo", type=Path, help="Make the demo's run here, or use the one here")
+    parser.addoption("--require-gpu", action="store_true", help="Fail, not skip, without a GPU")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Print the figures that the GPU's tests noted, as rows for docs/results.md."""
+    reports = (*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed"))
+    if rows := [row for each in reports for key, row in each.user_properties if key == "figure"]:
+        terminalreporter.section("figures")
+        terminalreporter.line("\n".join(["| Check | Found |", "|---|---|", *rows]))
 
 
 @pytest.hookimpl(tryfirst=True)

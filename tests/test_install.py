@@ -54,6 +54,12 @@ def device(wheel, tmp_path_factory):
     return lambda *given, **env: python(*given, executable=programs / "skinedge", cwd=folder, **env)
 
 
+def test_plain_install_passes_the_tests_that_other_systems_run(wheel, tmp_path):
+    programs = new_environment(tmp_path, wheel, "pytest", base=JETPACK_PYTHON)
+    arguments = "--noconftest", "-p", "no:cacheprovider", ROOT / "tests/test_plain_install.py"
+    assert "4 passed" in succeeded(python(*arguments, executable=programs / "pytest")).stdout
+
+
 def test_device_predicts_and_evaluates(device, demo_run, small_images):
     bundle = demo_run / "export/onnx-int8"
     printed = succeeded(device("predict", bundle, small_images, "--format", "json")).stdout
@@ -146,3 +152,9 @@ def test_cuda_names_in_use_exist_in_the_real_bindings(version, tmp_path):
     programs = new_environment(tmp_path, f"cuda-python=={version}")
     arguments = "-c", MISSING_NAMES, STAND_INS / "cuda/bindings/runtime.py", "cuda.bindings.runtime"
     assert succeeded(python(*arguments, executable=programs / "python")).stdout.split() == []
+
+
+def test_rtx_names_in_use_exist_in_the_real_bindings():
+    pytest.importorskip("tensorrt_rtx")
+    arguments = "-c", MISSING_NAMES, STAND_INS / "tensorrt_rtx.py", "tensorrt_rtx"
+    assert succeeded(python(*arguments)).stdout.split() == []

@@ -8,20 +8,30 @@ import pytest
 from helpers import STAND_INS
 
 import skinedge
+from skinedge.errors import UnavailableError
 from skinedge.runtimes.tensorrt.library import installed_tensorrt
+
+
+def stand_in(monkeypatch, name):
+    spec = importlib.util.spec_from_file_location(name, STAND_INS / f"{name.replace('.', '/')}.py")
+    monkeypatch.setitem(sys.modules, name, importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(sys.modules[name])
 
 
 @pytest.fixture
 def cuda(monkeypatch, tmp_path):
     monkeypatch.setenv("SKINEDGE_CACHE", str(tmp_path / "cache"))
-    modules = {"cuda.bindings.runtime": "cuda/bindings/runtime.py", "tensorrt": "tensorrt.py"}
-    for name, path in modules.items():
-        spec = importlib.util.spec_from_file_location(name, STAND_INS / path)
-        monkeypatch.setitem(sys.modules, name, importlib.util.module_from_spec(spec))
-        spec.loader.exec_module(sys.modules[name])
+    stand_in(monkeypatch, "cuda.bindings.runtime")
+    stand_in(monkeypatch, "tensorrt")
     installed_tensorrt.cache_clear()
     yield sys.modules["cuda.bindings.runtime"]
     installed_tensorrt.cache_clear()
+
+
+@pytest.fixture
+def only_rtx(cuda, monkeypatch):
+    stand_in(monkeypatch, "tensorrt_rtx")
+    monkeypatch.setitem(sys.modules, "tensorrt", None)
 
 
 @pytest.fixture
@@ -109,3 +119,18 @@ def test_export_with_a_gpu_builds_the_engine_and_says_so(cuda, cli, run, builds)
     result = cli("export", run, "--target", "tensorrt", "--precision", "int8")
     assert "Built the engine on Stand-in" in result.err
     assert not builds("tensorrt-int8")
+
+
+@pytest.mark.parametrize("capability", ["7.5", "8.6", "12.0"])
+def test_tensorrt_for_rtx_runs_on_turing_too(only_rtx, builds, monkeypatch, capability):
+    monkeypatch.setenv("STAND_IN_CAPABILITY", capability)
+    assert builds()
+
+
+@pytest.mark.parametrize("capability", ["7.0", "9.0"], ids=["V100", "H100"])
+def test_tensorrt_for_rtx_says_what_other_cards_need(only_rtx, builds, monkeypatch, capability):
+    monkeypatch.setenv("STAND_IN_CAPABILITY", capability)
+    with pytest.raises(UnavailableError, match="pip install tensorrt"):
+        builds()
+    (ability,) = (each for each in skinedge.doctor().abilities if each.name == "run tensorrt")
+    assert (ability.available, "does not support" in ability.detail) == (False, True)

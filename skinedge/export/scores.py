@@ -8,7 +8,7 @@ from skinedge.flag import FlagRule
 from skinedge.metrics.figures import Estimate, Figures, FlagFigures
 from skinedge.predictions import recorded_split, stored_predictions
 from skinedge.run import Run
-from skinedge.storage import Record, write_record
+from skinedge.storage import Record
 
 SCORES = "scores.json"
 
@@ -56,4 +56,5 @@ def write_scores(run: Run, flag: FlagRule | None, folder: Path) -> None:
             if (estimate := figure.estimate(predicted))
         },
     )
-    write_record(folder / SCORES, scores)
+    # On one line, so that git's change of line endings cannot break its hash.
+    (folder / SCORES).write_text(scores.model_dump_json(), encoding="utf-8")

@@ -37,7 +37,8 @@ def load_checkpoint(path: Path) -> tuple[Sections, dict[str, Any]]:
         with safe_open(path, "pt") as file:
             for key in file.keys():  # noqa: SIM118
                 section, _, name = key.partition(".")
-                sections[section][name] = file.get_tensor(key)
+                # A view would keep the file mapped, and Windows cannot replace a mapped file.
+                sections[section][name] = file.get_tensor(key).clone()
             return sections, json.loads(file.metadata()["facts"])
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path} is missing or damaged ({error}). Restore a copy.") from error

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from skinedge import distributed
+from skinedge.console import warn
 from skinedge.errors import UnavailableError
 from skinedge.images import Pixels
 from skinedge.settings import TrainingSettings
@@ -19,6 +21,9 @@ M = TypeVar("M", bound=nn.Module)
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _KEPT_BYTES = 2**31 - 1
+# Each size of the growing pictures is a graph. Past torch's own limit of 8, the largest and dearest
+# sizes would run uncompiled.
+_MOST_GRAPHS = 128
 
 
 @dataclass(frozen=True)
@@ -28,10 +33,7 @@ class Hardware:
 
     @classmethod
     def choose(cls, settings: TrainingSettings) -> "Hardware":
-        if settings.device == "cuda" and not torch.cuda.is_available():
-            raise UnavailableError('PyTorch sees no GPU. Set training.device to "auto" or "cpu".')
-        if settings.device != "cpu" and torch.cuda.is_available():
-            distributed.take_own_gpu()
+        if _uses_gpu(settings):
             has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
             torch.backends.cudnn.benchmark = True
             device, reduced = "cuda", torch.bfloat16 if has_bf16 else torch.float16
@@ -69,7 +71,7 @@ class Hardware:
     def compiled(self, module: nn.Module) -> Callable[..., Any]:
         # Small batches leave a GPU waiting on Python, which CUDA graphs cure.
         mode = "reduce-overhead" if self.device.type == "cuda" else "default"
-        return torch.compile(module, mode=mode, dynamic=False)
+        return torch.compile(module, mode=mode, dynamic=False, recompile_limit=_MOST_GRAPHS)
 
     def send(self, array: np.ndarray) -> Tensor:
         """Copy to the device without waiting for its earlier work."""
@@ -81,6 +83,39 @@ class Hardware:
     def batch(self, pixels: Pixels) -> Tensor:
         """NHWC bytes as the floats that the network takes, which leaves them channels-last."""
         return self.send(pixels).permute(0, 3, 1, 2).float()
+
+
+def why_no_gpu() -> str | None:
+    """PyTorch calls a GPU available even when it has no kernels for it."""
+    if not torch.cuda.is_available():
+        return "PyTorch sees no GPU."
+    major, minor = torch.cuda.get_device_capability()
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    # Machine code runs on later cards of its own generation, and PTX on any later card.
+    runs = (
+        (int(first), int(second)) <= (major, minor) and (kind == "compute" or int(first) == major)
+        for kind, first, second in built
+    )
+    if not built or any(runs):  # a build for AMD names its cards otherwise
+        return None
+    return (
+        f"This build of PyTorch has no kernels for {torch.cuda.get_device_name()} "
+        f"(compute {major}.{minor}). Install the build of torch {torch.__version__.split('+')[0]} "
+        "for a CUDA that supports it, which before Turing is CUDA 12.6."
+    )
+
+
+def _uses_gpu(settings: TrainingSettings) -> bool:
+    if settings.device == "cpu":
+        return False
+    if torch.cuda.is_available():
+        distributed.take_own_gpu()
+    reason = why_no_gpu()
+    if reason and settings.device == "cuda":
+        raise UnavailableError(f'{reason} Or set training.device to "auto" or "cpu".')
+    if reason and torch.cuda.is_available():
+        warn(f"{reason} Using the CPU instead.")
+    return not reason
 
 
 def _keep_freed_memory() -> None:

@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
-import onnxruntime
-
 from skinedge.bundle import Bundle
 from skinedge.errors import InputError
 from skinedge.images import Pixels
 from skinedge.outputs import Outputs
+from skinedge.runtimes import onnx_probe
 from skinedge.runtimes.runner import Runner, RuntimeInfo
+
+if onnx_probe.cores_are_off():
+    onnx_probe.working_version()
+
+import onnxruntime
 
 _ERRORS_ONLY = 3
 

@@ -27,8 +27,10 @@ class OpenVinoRunner(Runner):
             # Left to itself, OpenVINO computes in 16 bits on CPUs that can.
             "INFERENCE_PRECISION_HINT": "f32",
         }
+        core = openvino.Core()
+        core.set_property({"ENABLE_MMAP": False})  # Windows cannot move or replace a mapped file
         try:
-            self.compiled = openvino.Core().compile_model(model, "CPU", config)
+            self.compiled = core.compile_model(model, "CPU", config)
         except RuntimeError as error:
             raise InputError(f"OpenVINO cannot load {model}: {error} Export it again.") from error
         self._idle: SimpleQueue[openvino.InferRequest] = SimpleQueue()

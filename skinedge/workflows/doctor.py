@@ -1,6 +1,7 @@
 """What this machine can do, and how to get the rest."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 
@@ -8,6 +9,7 @@ from skinedge.bench.device import Device
 from skinedge.bench.phone import require_adb
 from skinedge.errors import UnavailableError
 from skinedge.extras import needs_extra
+from skinedge.runtimes import onnx_probe
 from skinedge.runtimes.tensorrt.gpu import Gpu
 from skinedge.runtimes.tensorrt.library import installed_tensorrt
 from skinedge.settings import TrainingSettings
@@ -29,12 +31,13 @@ def doctor() -> Abilities:
     """Try each library and device. `export` writes a target's bundles and `run` uses them."""
     needs = {
         "train and quantize": [_training],
+        "train on a GPU": [_gpu_training],
         "export onnx": [_exporter],
         "run onnx": [_onnx_runtime],
         "export openvino": [_exporter, _openvino],
         "run openvino": [_openvino],
         "export tensorrt": [_exporter],
-        "run tensorrt": [_tensorrt, lambda: Gpu().name],
+        "run tensorrt": [_tensorrt, _tensorrt_gpu],
         "export android": [_exporter],
         "run android": [_adb],
     }
@@ -52,6 +55,7 @@ def _ability(name: str, probes: list[Callable[[], str]]) -> Ability:
 
 
 def _training() -> str:
+    _onnx_runtime()  # first, as importing it where it aborts would end this process
     with needs_extra("train"):
         from skinedge.model.hardware import Hardware
 
@@ -59,14 +63,24 @@ def _training() -> str:
     return f"{Hardware.choose(TrainingSettings(weight_averaging=0))}, nncf {version('nncf')}"
 
 
+def _gpu_training() -> str:
+    with needs_extra("train"):
+        from skinedge.model.hardware import Hardware, why_no_gpu
+
+    if reason := why_no_gpu():
+        raise UnavailableError(reason)
+    return str(Hardware.choose(TrainingSettings(weight_averaging=0)))
+
+
 def _exporter() -> str:
+    _onnx_runtime()
     with needs_extra("train"):
         import_module("skinedge.export.bundles")
     return f"torch {version('torch')}"
 
 
 def _onnx_runtime() -> str:
-    return f"onnxruntime {import_module('onnxruntime').__version__}"
+    return f"onnxruntime {onnx_probe.working_version()}"
 
 
 def _openvino() -> str:
@@ -81,3 +95,12 @@ def _adb() -> str:
 
 def _tensorrt() -> str:
     return f"{installed_tensorrt().name} {installed_tensorrt().version}"
+
+
+def _tensorrt_gpu() -> str:
+    gpu, library = Gpu(), None
+    with suppress(UnavailableError):  # which the probe above reports
+        library = installed_tensorrt()
+    if library:
+        library.require_support_for(gpu)
+    return gpu.name

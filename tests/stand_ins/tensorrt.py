@@ -133,4 +133,4 @@ class IExecutionContext:
         for name, output in zip(
             names, self._engine._session.run(names, {"image": image}), strict=True
         ):
-            self._memory[name].raw = output.tobytes()
+            self._memory[name].raw = (output * (_fault() != "answers")).tobytes()

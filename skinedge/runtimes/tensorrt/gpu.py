@@ -34,6 +34,7 @@ class Gpu:
                 "install the cuda-python that matches the driver's CUDA."
             ) from error
         self.name = f"{properties.name.decode()} (compute {properties.major}.{properties.minor})"
+        self.capability: int = 10 * properties.major + properties.minor
         self._owned = ExitStack()
         self.close = weakref.finalize(self, self._owned.close)
         self.stream = self._own(self._cuda.cudaStreamCreate(), self._cuda.cudaStreamDestroy)

@@ -8,8 +8,12 @@ from typing import Any
 
 from skinedge.console import warn
 from skinedge.errors import UnavailableError, WorkError
+from skinedge.runtimes.tensorrt.gpu import Gpu
 
 _OLDEST = (10, 3)
+_RTX = "tensorrt_rtx"
+_TURING, _BLACKWELL = 75, 120  # compute capabilities
+_DLA_ADVICE = "Some JetPack 6 images lack that: run `sudo apt install nvidia-l4t-dla-compiler`."
 
 
 class TensorRt:
@@ -17,7 +21,8 @@ class TensorRt:
         try:
             self._trt = import_module(name)
         except (ImportError, OSError) as error:
-            raise UnavailableError(f"{name} does not load ({error}). Install it again.") from error
+            advice = _DLA_ADVICE if "nvdla_compiler" in str(error) else "Install it again."
+            raise UnavailableError(f"{name} does not load ({error}). {advice}") from error
         self.name, self.version = name, str(self._trt.__version__)
         if name == "tensorrt" and tuple(map(int, self.version.split(".")[:2])) < _OLDEST:
             raise UnavailableError(
@@ -26,7 +31,17 @@ class TensorRt:
         self._errors: list[str] = []
         self._logger = _logger(self._trt, self._errors)
 
-    def build(self, model: Path) -> bytes:
+    def require_support_for(self, gpu: Gpu) -> None:
+        """TensorRT for RTX names the older cards that it runs on. A V100 or an H100 is not one."""
+        if self.name != _RTX or gpu.capability >= _BLACKWELL:
+            return
+        if not hasattr(self._trt.ComputeCapability, f"SM{gpu.capability}"):
+            raise UnavailableError(
+                f"TensorRT for RTX does not support {gpu.name}. Run `pip install tensorrt`, "
+                "which is then used in its place. A Volta card needs 10.4 or older."
+            )
+
+    def build(self, model: Path, gpu: Gpu | None = None) -> bytes:
         """An engine that computes in exactly the types that the graph has."""
         trt = self._trt
         self._errors.clear()
@@ -40,6 +55,9 @@ class TensorRt:
         config = builder.create_builder_config()
         # By default, FP32 layers may round their inputs to 10 bits.
         config.clear_flag(trt.BuilderFlag.TF32)
+        if self.name == _RTX and gpu and gpu.capability == _TURING:  # left out unless asked for
+            config.num_compute_capabilities = 1
+            config.set_compute_capability(trt.ComputeCapability.SM75, 0)
         engine = builder.build_serialized_network(network, config)
         if engine is None:
             raise self.failure(f"build {model}", "Free some GPU memory, or try another precision.")
@@ -59,7 +77,7 @@ class TensorRt:
 @cache
 def installed_tensorrt() -> TensorRt:
     """One for the process, since TensorRT keeps the first logger that it is given."""
-    for name in ("tensorrt", "tensorrt_rtx"):
+    for name in ("tensorrt", _RTX):
         # A folder of that name in the working directory has no origin.
         if (spec := find_spec(name)) and spec.origin:
             return TensorRt(name)

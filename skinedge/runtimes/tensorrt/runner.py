@@ -22,6 +22,7 @@ from skinedge.storage import cache_folder, sha256_of_lines, staged
 class TensorRtRunner(Runner):
     def __init__(self, bundle: Bundle) -> None:
         self._tensorrt, self._gpu = installed_tensorrt(), Gpu()
+        self._tensorrt.require_support_for(self._gpu)
         self._runtime, self._engine = _engine_for(bundle, self._tensorrt, self._gpu)
         self._context = self._engine.create_execution_context()
         if self._context is None:
@@ -83,7 +84,7 @@ def _engine_for(bundle: Bundle, tensorrt: TensorRt, gpu: Gpu) -> tuple[Any, Any]
         path.unlink(missing_ok=True)
 
     note(f"Building an engine for {bundle.name} on {gpu.name}. This can take minutes, once.")
-    built = tensorrt.build(bundle.model_files[0])
+    built = tensorrt.build(bundle.model_files[0], gpu)
     if not (loaded := tensorrt.load(built)):
         raise tensorrt.failure("load the engine that it built", "Check that it supports this GPU.")
     try:

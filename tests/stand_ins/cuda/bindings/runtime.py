@@ -62,7 +62,8 @@ cudaGraphDestroy, cudaGraphExecDestroy = _destroyer("graph"), _destroyer("execut
 
 def cudaGetDeviceProperties(device):
     name = os.environ.get("STAND_IN_GPU", "Stand-in")
-    return _OK, SimpleNamespace(name=name.encode(), major=8, minor=7)
+    major, minor = map(int, os.environ.get("STAND_IN_CAPABILITY", "8.7").split("."))
+    return _OK, SimpleNamespace(name=name.encode(), major=major, minor=minor)
 
 
 def cudaMalloc(size):

@@ -17,6 +17,7 @@ public class ModelTest extends Phone {
     assertSays(String.format("FP32 model’s, on %,d test images", scores.getInt("images")));
     assertSays(String.format("%.1f%%\nBalanced accuracy", 100 * accuracy));
     assertSays("Melanoma  ▲ malignant");
+    assertSays("Malignant images flagged");
     assertSays("Precision\nINT8");
     assertDoesNotSay("leaky");
   }

@@ -114,7 +114,7 @@ public final class KitBenchmark {
       return own.get("data_sha256").equals(kit.get("data_sha256"))
           && run.equals(kit.optString("run_created", run));
     }
-    // A bundle of format 1 names neither its run nor its test set, which leaves only the labels.
+    // An older bundle names neither its run nor its test set, which leaves only the labels.
     Set<String> codes = new HashSet<>();
     for (LesionClass each : bundle.classes) {
       codes.add(each.code);
@@ -150,11 +150,11 @@ public final class KitBenchmark {
     }
   }
 
-  /** JSON has no NaN or infinity. They go as text, so that the judge can fail the device on them. */
+  /** JSON has no NaN or infinity. They go as null, so that the judge hears of them. */
   private static JSONArray row(float[] values) {
     JSONArray row = new JSONArray();
     for (float value : values) {
-      row.put(Float.isFinite(value) ? (Object) value : "NaN");
+      row.put(Float.isFinite(value) ? (Object) value : JSONObject.NULL);
     }
     return row;
   }
