@@ -24,7 +24,7 @@ from skinedge.bench.testset import recorded_test_split
 from skinedge.bench.timing import Measurement, Timings, as_rows
 from skinedge.bundle import Bundle, reference_bundle
 from skinedge.predictions import recorded_split, store_predictions, stored_predictions
-from skinedge.report import page as report_page
+from skinedge.report import rendering
 from skinedge.report.gallery import chosen_cases
 from skinedge.report.plots.scores import roc_points
 from skinedge.run import Run
@@ -169,7 +169,7 @@ def hostile_page(hostile):
 @pytest.fixture
 def blank_plots(monkeypatch):
     """Drawing takes most of a report's time."""
-    monkeypatch.setattr(report_page, "inline_svg", lambda *_: Markup("<svg></svg>"))
+    monkeypatch.setattr(rendering, "inline_svg", lambda *_: Markup("<svg></svg>"))
 
 
 def test_finished_run_shows_each_verdict_first(demo_run, tmp_path, blank_plots):

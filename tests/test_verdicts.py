@@ -25,7 +25,7 @@ from skinedge.data.dataset import Dataset
 from skinedge.data.synthetic import write_synthetic
 from skinedge.metrics.parity import gates
 from skinedge.model.network import Network
-from skinedge.report import page as report_page
+from skinedge.report import rendering
 from skinedge.run import Case, Run
 from skinedge.settings import ParitySettings
 from skinedge.storage import packaged_toml
@@ -80,7 +80,7 @@ def passing(tiny):
 @pytest.fixture
 def headline(monkeypatch):
     """The report's first section, without the time that drawing takes."""
-    monkeypatch.setattr(report_page, "inline_svg", lambda *_: "")
+    monkeypatch.setattr(rendering, "inline_svg", lambda *_: "")
 
     def read(run):
         page = skinedge.write_report(run.folder, images=False).read_text(encoding="utf-8")

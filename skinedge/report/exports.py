@@ -19,14 +19,13 @@ from skinedge.targets import TARGETS, Precision, Target
 class Attempt:
     """A bundle that was run on a device. If it broke down there, this is all that is known."""
 
-    bundle: Bundle
     kept: BundleVerdict
     device: str  # a short name for it, or empty if all attempts were on one
     data: str  # the name of the data set, or empty for the test split
 
     @property
     def title(self) -> str:
-        name = f"{self.bundle.name} on {self.device}" if self.device else self.bundle.name
+        name = f"{self.kept.bundle} on {self.device}" if self.device else self.kept.bundle
         return f"{name} with {self.data}" if self.data else name
 
 
@@ -35,7 +34,12 @@ class Trial(Attempt):
     """An attempt that ran to the end, and was judged."""
 
     parity: Parity
-    performance: Performance
+
+    @property
+    def performance(self) -> Performance:
+        """Only a table of probabilities has none, and no page asks for its speed."""
+        assert self.kept.performance
+        return self.kept.performance
 
     @property
     def deciding(self) -> list[Comparison]:
@@ -76,7 +80,7 @@ class Exports:
         targets: dict[Target, list[Slot]] = {target: [] for target in TARGETS.values()}
         for (target, precision), bundle in found.items():
             attempts = [
-                _attempt(run, bundle, each, devices[each.hardware], _data_name(each, test_sha256))
+                _attempt(run, each, devices[each.hardware], _data_name(each, test_sha256))
                 for each in verdicts
                 if isinstance(bundle, Bundle) and each.bundle == bundle.name
             ]
@@ -111,11 +115,11 @@ class Exports:
         return names
 
 
-def _attempt(run: Run, bundle: Bundle, kept: BundleVerdict, device: str, data: str) -> Attempt:
+def _attempt(run: Run, kept: BundleVerdict, device: str, data: str) -> Attempt:
     if kept.parity and kept.performance:
-        return Trial(bundle, kept, device, data, kept.parity, kept.performance)
+        return Trial(kept, device, data, kept.parity)
     reason = without_folders(run, kept.reason or "")
-    return Attempt(bundle, kept.model_copy(update={"reason": reason}), device, data)
+    return Attempt(kept.model_copy(update={"reason": reason}), device, data)
 
 
 def _data_name(verdict: BundleVerdict, test_sha256: str) -> str:

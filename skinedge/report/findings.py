@@ -1,10 +1,9 @@
 """All that a report says of a run. What the run lacks is a `Gap`, which is false."""
 
 import csv
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from enum import Enum
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -16,7 +15,8 @@ from skinedge.metrics.scores import Floats
 from skinedge.model.checkpoints import load_checkpoint
 from skinedge.predictions import run_chance_warning, stored_predictions
 from skinedge.quantization.stored import QuantizationSummary, read_summary
-from skinedge.report.exports import Exports, Trial
+from skinedge.report.changes import Change, changed_predictions
+from skinedge.report.exports import Exports
 from skinedge.report.wording import Gap, or_gap
 from skinedge.run import Case, Run, Split
 from skinedge.training.history import Epoch
@@ -93,46 +93,6 @@ def _require_an_epoch(run: Run) -> None:
         run.require_trained()
 
 
-class Effect(Enum):
-    """From the gravest down."""
-
-    CRITICAL_LOST = "Critical case lost"
-    LOST = "Right answer lost"
-    STILL_WRONG = "Wrong either way"
-    GAINED = "Right answer gained"
-
-
-@dataclass(frozen=True)
-class Change:
-    """A test image for which some bundle predicts another class than the FP32 model."""
-
-    case: Case
-    reference: str
-    predictions: dict[str, list[str]]  # the trials that predicted each other class
-    effect: Effect
-
-
-def changed_predictions(run: Run, trials: Sequence[Trial]) -> list[Change]:
-    """One for each image, gravest first."""
-    found: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for trial in trials:
-        for each in trial.parity.changed:
-            found[each.image, each.reference][each.answer].append(trial.title)
-    classes = run.info.classes
-    critical = {classes[index].code for index in run.settings.parity.critical_indices(classes)}
-    cases = {case.image: case for case in run.cases("test")}
-
-    changes = []
-    for (image, reference), given in found.items():
-        case = cases[image]
-        if reference == case.label:
-            effect = Effect.CRITICAL_LOST if case.label in critical else Effect.LOST
-        else:
-            effect = Effect.GAINED if case.label in given else Effect.STILL_WRONG
-        changes.append(Change(case, reference, dict(given), effect))
-    return sorted(changes, key=lambda each: (list(Effect).index(each.effect), each.case.image))
-
-
 @dataclass(frozen=True)
 class Reference:
     """The FP32 model, and how it does on the test split."""
@@ -182,7 +142,7 @@ class Findings:
             reference=or_gap(run, lambda: Reference.of(run, exports)),
             quantization=or_gap(run, lambda: read_summary(run)),
             exports=exports,
-            changes=changed_predictions(run, exports.test_trials),
+            changes=changed_predictions(test.dataset, run.settings.parity, exports.test_trials),
             chance_warning=or_gap(run, lambda: run_chance_warning(run)),
         )
 

@@ -12,8 +12,9 @@ from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
 from skinedge.images import Pixels, read_image
 from skinedge.metrics.scores import Floats
+from skinedge.report.changes import Change
 from skinedge.report.explainer import Explainer, Explanation, Originals
-from skinedge.report.findings import Change, Findings
+from skinedge.report.findings import Findings
 from skinedge.report.wording import Gap
 from skinedge.run import Case, Run
 

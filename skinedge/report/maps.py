@@ -1,7 +1,5 @@
 """Grad-CAM, Guided Grad-CAM and saliency, and the pictures that show them."""
 
-import base64
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -100,13 +98,6 @@ def map_pictures(maps: Maps, image: Pixels) -> dict[str, Pixels]:
         "Guided Grad-CAM": _resized(guided.astype(np.uint8), size),
         "Saliency": _resized(saliency, size),
     }
-
-
-def data_uri(picture: Pixels) -> str:
-    """Encoded afresh, so that none of the original file's metadata comes along."""
-    encoded = io.BytesIO()
-    Image.fromarray(picture).save(encoded, "JPEG", quality=85)
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
 
 
 def _scaled(values: Floats, quantile: float) -> Floats:

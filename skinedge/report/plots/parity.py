@@ -14,7 +14,7 @@ _VERDICT_MARKERS = {"PASS": "o", "INCONCLUSIVE": "D", "FAIL": "X"}
 _PRECISION_MARKERS = {"fp32": "o", "fp16": "s", "int8": "^"}
 
 
-def forest(trial: Trial, among: Sequence[Trial]) -> Figure:
+def forest(trial: Trial, among: Sequence[Trial], baseline: str = "FP32") -> Figure:
     """Those of `among` with the same verdict share a scale. A failure would flatten the rest."""
     alike = [each for each in among if each.kept.verdict == trial.kept.verdict]
     rows = trial.deciding
@@ -37,32 +37,32 @@ def forest(trial: Trial, among: Sequence[Trial]) -> Figure:
         axes.text(1.02, y, figures, color=colour, va="center", transform=axes.get_yaxis_transform())
     axes.axvline(0, color=MUTED, lw=0.6, zorder=0)
     axes.set_yticks(range(len(rows)), [shortened(row.name, 22) for row in rows], color=INK)
-    axes.set(xlim=(left, right), ylim=(len(rows) - 0.5, -0.5), xlabel="Drop from FP32, points")
+    axes.set(xlim=(left, right), ylim=(len(rows) - 0.5, -0.5))
+    axes.set_xlabel(f"Drop from {baseline}, points")
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     return figure
 
 
-def speed_against_accuracy(trials: Sequence[Trial]) -> Figure:
+def speed_against_accuracy(trials: Sequence[Trial], baseline: str = "FP32") -> Figure:
     figure, axes = new_plot(height=2.9 + 0.1 * len(trials))
-    families = dict.fromkeys((trial.bundle.manifest.target, trial.device) for trial in trials)
+    families = dict.fromkeys(map(_family, trials))
     colours = dict(zip(families, cycle(SERIES)))
     scores = [next(f for f in t.parity.figures if f.name == "mean sensitivity") for t in trials]
     for trial, score in zip(trials, scores, strict=True):
-        manifest = trial.bundle.manifest
         axes.plot(
             trial.performance.model_ms.p50,
             100 * (score.value or 0),
-            _PRECISION_MARKERS[manifest.precision],
-            color=colours[manifest.target, trial.device],
+            _PRECISION_MARKERS.get(trial.kept.bundle.rpartition("-")[2], "D"),
+            color=colours[_family(trial)],
             fillstyle="none",  # exports often fall on one another
             markeredgewidth=1.4,
             markersize=8,
             label=trial.title,
         )
     reference, margin = 100 * (scores[0].reference or 0), 100 * scores[0].margin
-    axes.axhline(reference, color=MUTED, lw=0.8, ls="--", zorder=0, label="FP32 model")
+    axes.axhline(reference, color=MUTED, lw=0.8, ls="--", zorder=0, label=f"{baseline} model")
     # A scale no finer than the margin, or a single image would look like a gulf.
     low, high = axes.get_ylim()
     axes.set_ylim(min(low, reference - margin), min(max(high, reference + margin / 2), 100.5))
@@ -72,3 +72,9 @@ def speed_against_accuracy(trials: Sequence[Trial]) -> Figure:
     axes.grid()
     figure.legend(loc="outside lower center", ncols=2 if trials[0].device else 3, columnspacing=1)
     return figure
+
+
+def _family(trial: Trial) -> tuple[str, str]:
+    """One target's bundles on one device share a colour."""
+    target, _, precision = trial.kept.bundle.rpartition("-")
+    return target if precision in _PRECISION_MARKERS else trial.kept.bundle, trial.device
