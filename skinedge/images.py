@@ -4,10 +4,10 @@ import io
 import os
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from skinedge.console import warn
 from skinedge.errors import InputError
+from skinedge.memory import MemoryBudget
 from skinedge.storage import Record, StrPath
 
 Pixels = NDArray[np.uint8]
@@ -37,6 +38,16 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = {_TURNS[orientation] for orientation in (5, 6, 7, 8)}
+_LAST_STRIP_FIRST = {_TURNS[orientation] for orientation in (3, 4, 7, 8)}
+_BILINEAR = Image.Resampling.BILINEAR
+_Box = tuple[float, float, float, float]
+
+_MOST_PIXELS_AT_ONCE = 4_000_000  # a larger picture is converted and resized in strips
+_PIXELS_IN_STRIP = 1_000_000
+# Pillow keeps a pixel in 4 bytes. These decoders hold copies of their own as well.
+_BYTES_A_PIXEL: dict[str | None, int] = {"WEBP": 16, "HEIF": 12, "TIFF": 8, "DICOM": 16}
+_DECODING = MemoryBudget()
 
 # Pillow's own limit is below what phones take, and can be raised only for the whole process.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -84,34 +95,32 @@ class InputRule:
         return self.size * (2 if self.jpeg_decode == "smallest-scale-covering-twice-input" else 1)
 
 
-def read_image(path: StrPath, size: int | InputRule) -> Pixels:
+def read_image(path: StrPath | io.BytesIO, size: int | InputRule) -> Pixels:
     """The whole picture, upright and in sRGB, as `size` x `size` x 3 bytes.
 
     A model's input needs the model's rule. A bare number is for pictures that are only shown.
     """
     rule = InputRule.of(size)
-    with _opened(path) as image:
-        _reduce_decoding(image, rule.least_decoded_side)
+    with _opened(path, rule.least_decoded_side) as (image, _):
         return model_input(image, rule.size)
 
 
 def read_full_size(path: StrPath) -> Image.Image:
     """Every pixel, upright and in sRGB, and without the tags that would have that done again."""
-    with _opened(path) as image:
-        return Image.fromarray(np.asarray(_upright(_in_srgb(image), image)))
+    with _opened(path) as (image, _):
+        return Image.fromarray(np.asarray(_turned(_in_srgb(image), _turn_of(image))))
 
 
 def model_input(image: Image.Image, size: int) -> Pixels:
     """What `read_image` gives for a lossless file of `image`."""
-    upright = _upright(_in_srgb(image), image)
-    return np.asarray(upright.resize((size, size), Image.Resampling.BILINEAR))
+    return np.asarray(_resized(image, size, _turn_of(image)))
 
 
 def read_thumbnail(path: StrPath, size: int) -> Image.Image:
     """Like `read_image`, but copies of a picture at other sizes line up within a pixel."""
-    with _opened(path) as image:
-        box = _reduce_decoding(image, size)
-        return _upright(_in_srgb(image).resize((size, size), Image.Resampling.BILINEAR, box), image)
+    with _opened(path, size) as (image, box):
+        turn = _turn_of(image)
+        return _turned(_resized(image, size, box=box), turn)
 
 
 def image_files(folder: Path) -> Iterator[Path]:
@@ -145,36 +154,75 @@ def _files_below(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
 
 
 @contextmanager
-def _opened(path: StrPath) -> Iterator[Image.Image]:
-    too_large = f"it has more than {MAX_PIXELS // 10**6} megapixels"
+def failures_named(name: StrPath) -> Iterator[None]:
+    """Around any decoding. Turns each way in which it fails into an `UnreadableImageError`."""
     if ImageFile.LOAD_TRUNCATED_IMAGES:  # notebooks often set it, and it is one for the process
         ImageFile.LOAD_TRUNCATED_IMAGES = False
         warn(
             "Turned Pillow's LOAD_TRUNCATED_IMAGES off, as it would pad images that are cut short."
         )
     try:
-        with Path(path).open("rb") as file, _open_by_content(file) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise ValueError(too_large)
-            yield image
+        yield
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise UnreadableImageError(path, too_large) from error
+        too_large = f"it has more than {MAX_PIXELS // 10**6} megapixels"
+        raise UnreadableImageError(name, too_large) from error
+    except MemoryError as error:
+        raise UnreadableImageError(name, str(error) or "it does not fit in memory") from error
     except UnidentifiedImageError as error:
         reason = "it is not a JPEG, PNG, WebP, TIFF, BMP, HEIC or DICOM file, or is cut short"
-        raise UnreadableImageError(path, reason) from error
+        raise UnreadableImageError(name, reason) from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
         reason = getattr(error, "strerror", None) or str(error).strip()
-        raise UnreadableImageError(path, reason) from error
+        raise UnreadableImageError(name, reason) from error
 
 
-def _open_by_content(file: io.BufferedReader) -> Image.Image:
-    start = file.peek(132)
-    if start[128:132] == b"DICM":
-        return _open_dicom(file)
-    return _open_heic(file) if start[4:12] in _HEIC_BRANDS else Image.open(file, formats=_FORMATS)
+@contextmanager
+def _opened(
+    source: StrPath | io.BytesIO, least_side: int | None = None
+) -> Iterator[tuple[Image.Image, _Box | None]]:
+    """The image, with memory set aside to decode it, and the box that the picture fills.
+
+    A JPEG's reduced size is rounded up, so the picture may not fill its last row and column.
+    """
+    name = source.name if isinstance(source, io.BytesIO) else source
+    with failures_named(name), _buffered(source) as file, ExitStack() as held:
+        start, box = file.peek(132), None
+        if start[128:132] == b"DICM":
+            image = _open_dicom(file, held)
+        else:
+            heic = start[4:12] in _HEIC_BRANDS
+            image = _open_heic(file) if heic else Image.open(file, formats=_FORMATS)
+            stored = image.width * image.height
+            # A HEIC's draft is its embedded thumbnail, which is another picture.
+            if least_side and not heic and (draft := image.draft(None, (least_side, least_side))):
+                box = draft[1]
+            held.enter_context(_room_for(stored, _bytes_to_decode(image, stored)))
+        with closing(image):  # frees its pixels before their memory goes to the next picture
+            yield image, box
 
 
-def _open_dicom(file: io.BufferedReader) -> Image.Image:
+def _buffered(source: StrPath | io.BytesIO) -> io.BufferedReader:
+    if isinstance(source, io.BytesIO):
+        return io.BufferedReader(cast(io.FileIO, source))
+    return Path(source).open("rb")
+
+
+def _room_for(pixels: int, needed: int) -> AbstractContextManager[None]:
+    if pixels > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    return _DECODING.reserved(needed)
+
+
+def _bytes_to_decode(image: Image.Image, stored_pixels: int) -> int:
+    pixels = image.width * image.height
+    decoded = _BYTES_A_PIXEL.get(image.format, 4) * pixels
+    coefficients = 6 * stored_pixels if image.info.get("progressive") else 0
+    copies = 12 * min(pixels, _MOST_PIXELS_AT_ONCE)
+    filter_weights = 32 * max(image.size)
+    return decoded + coefficients + copies + filter_weights
+
+
+def _open_dicom(file: io.BufferedReader, held: ExitStack) -> Image.Image:
     try:
         from pydicom import dcmread
         from pydicom.pixels.processing import apply_color_lut
@@ -184,8 +232,8 @@ def _open_dicom(file: io.BufferedReader) -> Image.Image:
         dicom = dcmread(file)
         if "PixelData" not in dicom:
             raise ValueError("it has no pixels, or is cut short")
-        if dicom.Rows * dicom.Columns > MAX_PIXELS:
-            raise Image.DecompressionBombError
+        area = dicom.Rows * dicom.Columns
+        held.enter_context(_room_for(area, _BYTES_A_PIXEL["DICOM"] * area))
         if (frames := int(dicom.get("NumberOfFrames") or 1)) > 1:
             raise ValueError(f"it has {frames} frames, not one")
         if dicom.PixelRepresentation:
@@ -213,18 +261,36 @@ def _open_heic(file: io.BufferedReader) -> Image.Image:
     return HeifImageFile(file)  # type: ignore[no-untyped-call]
 
 
-def _reduce_decoding(image: Image.Image, size: int) -> tuple[float, float, float, float] | None:
-    """The reduced size is rounded up, so this gives the box that the picture really fills."""
-    if image.format == "HEIF":  # its draft is the embedded thumbnail, which is another picture
-        return None
-    draft = image.draft(None, (size, size))
-    return draft[1] if draft else None
+def _turn_of(image: Image.Image) -> Image.Transpose | None:
+    image.load()  # the TIFF decoder turns the pixels itself and drops the tag
+    return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
 
 
-def _upright(pixels: Image.Image, source: Image.Image) -> Image.Image:
-    """`source` must be loaded: the TIFF decoder turns the pixels itself and drops the tag."""
-    turn = _TURNS.get(source.getexif().get(ExifTags.Base.Orientation, 1))
-    return pixels if turn is None else pixels.transpose(turn)
+def _turned(image: Image.Image, turn: Image.Transpose | None) -> Image.Image:
+    return image if turn is None else image.transpose(turn)
+
+
+def _resized(
+    image: Image.Image, size: int, turn: Image.Transpose | None = None, box: _Box | None = None
+) -> Image.Image:
+    """Converted to sRGB, turned, then resized."""
+    if not image.width * image.height:
+        raise ValueError("it has no pixels")
+    if image.width * image.height <= _MOST_PIXELS_AT_ONCE or min(image.size) <= size:
+        return _turned(_in_srgb(image), turn).resize((size, size), _BILINEAR, box)
+    # A resize narrows each row and then shortens the columns, so strips give the same levels.
+    sideways = turn in _SIDEWAYS
+    width, height = image.size[::-1] if sideways else image.size
+    left, top, right, bottom = box or (0, 0, width, height)
+    narrow = Image.new("RGB", (size, height))
+    step = max(_PIXELS_IN_STRIP // width, 1)
+    for start in range(0, height, step):
+        end = min(start + step, height)
+        strip = image.crop((start, 0, end, width) if sideways else (0, start, width, end))
+        strip = _turned(_in_srgb(strip), turn)
+        strip = strip.resize((size, strip.height), _BILINEAR, (left, 0, right, strip.height))
+        narrow.paste(strip, (0, height - end if turn in _LAST_STRIP_FIRST else start))
+    return narrow.resize((size, size), _BILINEAR, (0, top, size, bottom))
 
 
 def _in_srgb(image: Image.Image) -> Image.Image:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from skinedge.console import track
@@ -27,15 +27,35 @@ def mapped(
     return track(results, description, len(items))
 
 
-def _on_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> Iterator[R]:
+def in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R, None, None]:
+    """Like `map`, reading a few items ahead. An error comes after the results before it."""
     from concurrent.futures import Future, ThreadPoolExecutor  # predict on one image needs none
 
-    share = max(min(_ITEMS_IN_TASK, len(items) // (4 * threads)), 1)
-    pending: deque[Future[list[R]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for start in range(0, len(items), share):
-            pending.append(pool.submit(list, map(work, items[start : start + share])))
-            if len(pending) > 2 * threads:
-                yield from pending.popleft().result()
+    pending: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(threads)
+
+    def submitted() -> Iterator[Future[R]]:
+        try:
+            for item in items:
+                yield pool.submit(work, item)
+        except Exception as error:
+            failed: Future[R] = Future()
+            failed.set_exception(error)
+            yield failed
+
+    try:
+        for task in submitted():
+            pending.append(task)
+            while pending and (pending[0].done() or len(pending) > 2 * threads):
+                yield pending.popleft().result()
         for task in pending:
-            yield from task.result()
+            yield task.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _on_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> Iterator[R]:
+    share = max(min(_ITEMS_IN_TASK, len(items) // (4 * threads)), 1)
+    tasks = (items[start : start + share] for start in range(0, len(items), share))
+    for results in in_order(lambda task: list(map(work, task)), tasks, threads):
+        yield from results

@@ -1,28 +1,22 @@
-"""A loaded model that answers for image files."""
+"""A loaded model that classifies files and frames."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from skinedge.bundle import Bundle, open_model
 from skinedge.errors import InputError, WorkError
-from skinedge.flag import malignant_probability, warn_of_blind_spots
+from skinedge.flag import warn_of_blind_spots
+from skinedge.frames import Channels, Frame, read_frame, require_channels, require_several, snapshot
 from skinedge.images import read_image
-from skinedge.metrics.scores import Floats
 from skinedge.outputs import Outputs, stacked
-from skinedge.parallel import mapped, usable_cores
+from skinedge.parallel import in_order, mapped, usable_cores
+from skinedge.runtimes.postprocessing import LesionPrediction, Postprocessor, Prediction
 from skinedge.runtimes.runner import Runner, open_runner
 from skinedge.storage import StrPath
 
-
-@dataclass(frozen=True)
-class Prediction:
-    label: str  # the code of the likeliest class
-    probabilities: dict[str, float]  # by code, in the model's class order
-    malignant: float | None  # summed over the classes that may be; None if none is known to be
-    flagged: bool | None  # whether that reaches the bundle's threshold, if it has one
-    embedding: Floats = field(repr=False, compare=False)
+__all__ = ["Classifier", "Prediction", "load", "predict_files", "require_threads"]
 
 
 class Classifier:
@@ -31,9 +25,8 @@ class Classifier:
     def __init__(self, bundle: Bundle, threads: int, callers: int = 1) -> None:
         self.classes = bundle.manifest.classes
         warn_of_blind_spots(self.classes)
-        self._knows_cancer = any(entry.malignant for entry in self.classes)
         self._input_rule = bundle.manifest.input_rule
-        self._flag = bundle.manifest.flag
+        self._postprocessor = Postprocessor(bundle.manifest)
         self._runner = open_runner(bundle, threads, callers)
 
     def __enter__(self) -> "Classifier":
@@ -43,17 +36,38 @@ class Classifier:
         """Free the runtime's memory now, and not whenever the classifier is collected."""
         self._runner.close()
 
-    def predict(self, path: StrPath) -> Prediction:
-        outputs = self._runner(read_image(path, self._input_rule))
-        probabilities, embedding = outputs["probabilities"], outputs["embedding"]
-        codes = [entry.code for entry in self.classes]
-        by_code = dict(zip(codes, probabilities.tolist(), strict=True))
-        malignant = float(malignant_probability(probabilities, self.classes))
-        if math.isnan(probabilities[0]):  # which would pass for the first class, and as benign
-            raise WorkError(f"The model answers NaN for {path}. Use another precision.")
-        flagged = malignant >= self._flag.threshold if self._flag else None
-        known = malignant if self._knows_cancer else None
-        return Prediction(codes[probabilities.argmax()], by_code, known, flagged, embedding)
+    def predict(self, path: Frame, *, channels: Channels = "rgb") -> Prediction:
+        """Classify a path, a file's bytes, a binary file, a Pillow image or a uint8 array.
+
+        An array is height x width x 3. For one from OpenCV, give `channels="bgr"`.
+        """
+        pixels = read_frame(path, self._input_rule, channels)
+        outputs = self._runner(pixels)
+        if math.isnan(outputs["probabilities"][0]):  # it would pass for the first class, and benign
+            name = path if isinstance(path, str | Path) else "this picture"
+            raise WorkError(f"The model answers NaN for {name}. Use another precision.")
+        return self._postprocessor.of_image(outputs)
+
+    def predict_many(
+        self, frames: Iterable[Frame], *, channels: Channels = "rgb"
+    ) -> Iterator[Prediction]:
+        """Yield each one's answer in order, working on a few at a time on every core."""
+        require_several(frames)
+        require_channels(channels)
+        predict, cores = partial(self.predict, channels=channels), usable_cores()
+        if cores == 1:
+            return (predict(frame) for frame in frames)
+        self._runner.expect_callers(cores)
+        return in_order(predict, map(snapshot, frames), cores)
+
+    def predict_lesion(
+        self, photos: Iterable[Frame], *, channels: Channels = "rgb"
+    ) -> LesionPrediction:
+        """One answer for several photos of one lesion."""
+        predictions = list(self.predict_many(photos, channels=channels))
+        if not predictions:
+            raise InputError("The lesion has no photos. Give at least one.")
+        return self._postprocessor.of_lesion(predictions)
 
 
 def load(model: StrPath, *, threads: int = 1) -> Classifier:

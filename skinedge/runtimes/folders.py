@@ -1,6 +1,7 @@
 """Predicting for many files, where a bad one must not stop the others."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from skinedge.bundle import open_model
@@ -8,7 +9,8 @@ from skinedge.console import warn
 from skinedge.errors import InputError
 from skinedge.images import image_files
 from skinedge.parallel import mapped, usable_cores
-from skinedge.runtimes.classifier import Classifier, Prediction, require_threads
+from skinedge.runtimes.classifier import Classifier, require_threads
+from skinedge.runtimes.postprocessing import LesionPrediction, Postprocessor, Prediction
 
 
 class FolderPredictions:
@@ -25,17 +27,35 @@ class FolderPredictions:
         self._unread = 0
 
     def __iter__(self) -> Iterator[tuple[Path, Prediction]]:
-        results = mapped(self._attempt, self.paths, "Predicting", self._threads)
-        for path, result in zip(self.paths, results, strict=True):
-            if isinstance(result, Prediction):
-                yield path, result
-            else:
-                warn(result)
-                self._unread += 1
+        return ((path, found) for path, found in self._attempts(self.paths) if found)
+
+    def by_folder(self) -> Iterator[tuple[Path, LesionPrediction, int]]:
+        """For the images directly in each folder: their one answer, and how many they are."""
+        folders: dict[Path, dict[str, Path]] = {}
+        for path in self.paths:
+            folders.setdefault(path.parent.resolve(), {}).setdefault(path.name, path)
+        attempts = self._attempts([path for own in folders.values() for path in own.values()])
+        postprocessor = Postprocessor(self.manifest)
+        for own in folders.values():
+            paths, found = zip(*islice(attempts, len(own)), strict=True)
+            if photos := list(filter(None, found)):
+                yield (
+                    paths[0].parent,
+                    postprocessor.of_lesion(photos, len(own) - len(photos)),
+                    len(own),
+                )
 
     def require_all_read(self) -> None:
         if self._unread:
             raise InputError(f"{self._unread} of {len(self.paths)} images could not be read.")
+
+    def _attempts(self, paths: list[Path]) -> Iterator[tuple[Path, Prediction | None]]:
+        results = mapped(self._attempt, paths, "Predicting", self._threads)
+        for path, result in zip(paths, results, strict=True):
+            if isinstance(result, str):
+                warn(result)
+                self._unread += 1
+            yield path, None if isinstance(result, str) else result
 
     def _attempt(self, path: Path) -> Prediction | str:
         try:

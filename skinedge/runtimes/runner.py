@@ -42,6 +42,9 @@ class Runner(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def expect_callers(self, callers: int) -> None:  # noqa: B027
+        """Prepare for that many images at once. Most runtimes need nothing for it."""
+
     def close(self) -> None:
         if not self._closed:
             self._closed = True
