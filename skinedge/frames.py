@@ -75,12 +75,12 @@ def _as_image(array: Pixels) -> Image.Image:
             f"Cannot classify an array of {array.dtype}. Give uint8 levels from 0 to 255, not "
             "scaled or normalised."
         )
-    if not array.size or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
+    if not array.size or array.shape[2:] != (3,):
         raise InputError(
-            f"Cannot classify an array of shape {array.shape}. Give one picture as a uint8 array "
-            "of height x width x 3. It may also be grey, or have a fourth channel for alpha."
+            f"Cannot classify an array of shape {array.shape}. Give one colour picture as a uint8 "
+            "array of height x width x 3."
         )
-    return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
+    return Image.fromarray(array)
 
 
 def _in_memory(source: object) -> io.BytesIO:
