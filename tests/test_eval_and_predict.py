@@ -31,6 +31,9 @@ def test_eval_agrees_with_scikit_learn_on_what_predict_prints(cli, demo_run, sma
     assert found["balanced_accuracy"]["value"] == pytest.approx(expected)
     auc = sk.roc_auc_score([t == 0 for t in truth], [r["probabilities"]["MEL"] for r in printed])
     assert found["classes"][0]["auc"] == pytest.approx(auc)
+    columns = [[row["probabilities"][CODES[k]] for k in (0, 2, 3)] for row in printed]
+    precision = sk.average_precision_score([[t == k for k in (0, 2, 3)] for t in truth], columns)
+    assert found["mean_average_precision"] == pytest.approx(precision)
     assert found["classes"][1]["sensitivity"] is None
 
 

@@ -41,6 +41,15 @@ def test_auc_matches_scikit_learn_with_and_without_ties(decimals):
     )
 
 
+@pytest.mark.parametrize("decimals", [1, 8])
+def test_mean_average_precision_matches_scikit_learn_and_skips_an_absent_class(decimals):
+    values = PROBABILITIES.round(decimals)
+    expected = sk.average_precision_score(np.eye(4)[LABELS], values)
+    assert scores.mean_average_precision(LABELS, values) == pytest.approx(expected)
+    with_absent = np.c_[values, np.zeros(500)]
+    assert scores.mean_average_precision(LABELS, with_absent) == pytest.approx(expected)
+
+
 def test_divergence_matches_scipy():
     first, second = np.random.default_rng(1).dirichlet(np.ones(4), (2, 50))
     assert scores.divergence(first, second) == pytest.approx(

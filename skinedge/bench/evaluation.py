@@ -15,7 +15,15 @@ from skinedge.flag import UNKNOWN, malignant_probability
 from skinedge.metrics.calibration import Reliability, reliability
 from skinedge.metrics.figures import Estimate, Figures, FlagFigures
 from skinedge.metrics.pairs import pair_scores
-from skinedge.metrics.scores import Floats, class_aucs, confusion_matrix, mean_auc, roc_auc
+from skinedge.metrics.scores import (
+    Floats,
+    average_precision,
+    class_aucs,
+    confusion_matrix,
+    mean_auc,
+    mean_average_precision,
+    roc_auc,
+)
 from skinedge.outputs import Outputs
 from skinedge.predictions import stored_predictions
 from skinedge.run import Folders, Run
@@ -30,6 +38,7 @@ class ClassScores(Record):
     sensitivity: Estimate | None
     specificity: Estimate | None
     auc: float | None
+    average_precision: float | None = None
 
 
 class FlagScores(Record):
@@ -51,6 +60,7 @@ class Evaluation(Record):
     balanced_accuracy: Estimate | None
     mean_specificity: Estimate | None
     mean_auc: float | None
+    mean_average_precision: float | None = None
     pair_accuracy: float | None
     pair_auc: float | None
     calibration: Reliability | None
@@ -99,6 +109,7 @@ def _scored(bundle: Bundle, judged: JudgingSet, outputs: Outputs) -> Evaluation:
             sensitivity=figures.sensitivities[index].estimate(predicted),
             specificity=figures.specificities[index].estimate(predicted),
             auc=_known(aucs[index]),
+            average_precision=_known(average_precision(labels == index, probabilities[:, index])),
         )
         for index, entry in enumerate(classes)
     ]
@@ -110,6 +121,7 @@ def _scored(bundle: Bundle, judged: JudgingSet, outputs: Outputs) -> Evaluation:
         balanced_accuracy=figures.mean_sensitivity.estimate(predicted),
         mean_specificity=figures.mean_specificity.estimate(predicted),
         mean_auc=_known(mean_auc(labels, probabilities)),
+        mean_average_precision=_known(mean_average_precision(labels, probabilities)),
         pair_accuracy=_known(pairs.accuracy),
         pair_auc=_known(pairs.auc),
         calibration=reliability(labels, probabilities) if len(labels) else None,

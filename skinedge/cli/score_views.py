@@ -37,6 +37,7 @@ def show_evaluation(result: Evaluation) -> None:
         ["Balanced accuracy %", _estimate(result.balanced_accuracy)],
         ["Accuracy %", _estimate(result.accuracy)],
         ["Mean specificity %", _estimate(result.mean_specificity)],
+        ["Mean average precision %", percent(result.mean_average_precision)],
         ["Mean AUC", _auc(result.mean_auc)],
         ["Calibration error %", percent(result.calibration.error if result.calibration else None)],
         ["Pair accuracy of the embedding %", percent(result.pair_accuracy)],
@@ -64,10 +65,12 @@ def show_evaluation(result: Evaluation) -> None:
             _estimate(c.sensitivity),
             _estimate(c.specificity),
             _auc(c.auc),
+            percent(c.average_precision),
         ]
         for c in result.classes
     ]
-    show_table(["Class", "Images", "Lesions", "Sensitivity %", "Specificity %", "AUC"], per_class)
+    header = ["Class", "Images", "Lesions", "Sensitivity %", "Specificity %", "AUC", "AP %"]
+    show_table(header, per_class)
     print()
     codes = [entry.code for entry in result.classes]
     confusion = [[code, *map(str, row)] for code, row in zip(codes, result.confusion, strict=True)]

@@ -42,8 +42,24 @@ def class_aucs(labels: Indices, probabilities: Floats) -> list[float]:
 
 
 def mean_auc(labels: Indices, probabilities: Floats) -> float:
-    known = [auc for auc in class_aucs(labels, probabilities) if not np.isnan(auc)]
-    return float(np.mean(known)) if known else float("nan")
+    return _mean_of_known(class_aucs(labels, probabilities))
+
+
+def average_precision(positive: NDArray[np.bool_], scores: Floats) -> float:
+    """The mean, over the positives, of the precision with the threshold at that one's score."""
+    if positive.all() or not positive.any():
+        return float("nan")
+    hits, flagged = (
+        len(side) - np.searchsorted(np.sort(side), scores[positive])
+        for side in (scores[positive], scores)
+    )
+    return float((hits / flagged).mean())
+
+
+def mean_average_precision(labels: Indices, probabilities: Floats) -> float:
+    """Of each class against the rest."""
+    columns = enumerate(probabilities.T)
+    return _mean_of_known([average_precision(labels == index, each) for index, each in columns])
 
 
 def log_of(probabilities: Floats) -> Floats:
@@ -65,3 +81,8 @@ def divergence(reference: Floats, candidate: Floats) -> float:
     """Mean Kullback-Leibler divergence of `candidate` from `reference`, in nats."""
     terms = reference * (log_of(reference) - log_of(candidate))
     return max(float(terms.sum(axis=1).mean()), 0)
+
+
+def _mean_of_known(scores: list[float]) -> float:
+    known = [score for score in scores if not np.isnan(score)]
+    return float(np.mean(known)) if known else float("nan")
