@@ -8,7 +8,9 @@ import numpy as np
 
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
+from skinedge.flag import malignant_probability
 from skinedge.metrics.chance import chance_warning
+from skinedge.metrics.scores import Floats, Indices
 from skinedge.outputs import Outputs, with_current_names
 from skinedge.run import Run
 from skinedge.storage import own_file
@@ -44,11 +46,19 @@ def stored_predictions(run: Run, split: HeldOut = "test") -> Outputs:
 
 def run_chance_warning(run: Run) -> str:
     """A sentence if the run's model is no better than chance on validation, or else nothing."""
-    data, probabilities = (
-        recorded_split(run, "val"),
-        stored_predictions(run, "val")["probabilities"],
-    )
-    return chance_warning(data.labels, data.groups, probabilities, "validation")
+    probabilities = stored_predictions(run, "val")["probabilities"]
+    return chance_warning(*scorable(recorded_split(run, "val"), probabilities), "validation")
+
+
+def scorable(data: Dataset, probabilities: Floats) -> tuple[Indices, Indices, Floats]:
+    """The labels, groups and probabilities of the cases that have a class.
+
+    Where none has, the two classes are benign and malignant.
+    """
+    if (has_class := ~data.coarse).any():
+        return data.where(has_class).labels, data.groups[has_class], probabilities[has_class]
+    malignant = malignant_probability(probabilities, data.classes)
+    return data.malignancy, data.groups, np.stack([1 - malignant, malignant], axis=1)
 
 
 def _file(folder: Path, split: HeldOut) -> Path:

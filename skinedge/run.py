@@ -13,6 +13,7 @@ from typing import Literal, cast
 from skinedge.classes import ClassTable
 from skinedge.console import note
 from skinedge.errors import InputError
+from skinedge.flag import FlagRule
 from skinedge.settings import Settings
 from skinedge.storage import (
     Record,
@@ -32,6 +33,7 @@ LOCK = ".lock"
 _RUNS_FOLDER = Path("runs")
 RUN_FILE = "run.json"
 CASE_FILES = ("split.csv", "files.csv", "columns.json")
+PARENT = "parent"
 
 Split = Literal["train", "val", "test"]
 Folders = StrPath | Sequence[StrPath]
@@ -72,6 +74,16 @@ class Leak(Record):
         )
 
 
+class Parent(Record):
+    """The run that an adapted one was made from, as it was then."""
+
+    folder: str
+    checkpoint_sha256: str
+    temperature: float
+    flag: FlagRule | None
+    replayed: int  # how many of the ancestors' training images were mixed in
+
+
 class RunInfo(Record):
     format_version: int = 2
     created: datetime
@@ -81,6 +93,7 @@ class RunInfo(Record):
     classes: ClassTable
     settings: Settings
     flag_sensitivity: float | None = None  # once export was asked for one
+    parent: Parent | None = None
 
 
 class Run:
@@ -157,6 +170,21 @@ class Run:
     def cases(self, *splits: Split) -> list[Case]:
         return [case for case in self._cases if case.split in splits]
 
+    @cached_property
+    def ancestors(self) -> list["Run"]:
+        """The runs that it was adapted from, parent first: their records, without their models."""
+        if self.info.parent is None:
+            return []
+        copy = own_file(self.folder, PARENT)
+        if not self.exists(copy) or copy.resolve() == self.folder.resolve():
+            raise InputError(f"{copy} is missing or damaged. Restore a copy.")
+        parent = Run(copy)
+        return [parent, *parent.ancestors]
+
+    def seen_cases(self, *splits: Split) -> list[Case]:
+        """Its own cases of `splits`, and those of every ancestor."""
+        return [case for run in (self, *self.ancestors) for case in run.cases(*splits)]
+
     @property
     def recorded_folders(self) -> list[Path]:
         """Where the data folders were, in the order of `Case.source`."""
@@ -183,9 +211,10 @@ class Run:
 
     def require_trained(self) -> None:
         if not self.reference.is_dir():
+            command = f"adapt {self.info.parent.folder}" if self.info.parent else "train"
             raise InputError(
                 f"Training of {self.folder} has not finished. Continue it with "
-                f"`skinedge train DATA --out {self.folder} --resume`."
+                f"`skinedge {command} DATA --out {self.folder} --resume`."
             )
 
     def locked(self) -> AbstractContextManager[None]:

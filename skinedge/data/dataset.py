@@ -79,6 +79,18 @@ class Dataset:
         return np.array(class_indices(self.classes, [case.label for case in self.cases]), np.intp)
 
     @property
+    def strata(self) -> NDArray[np.intp]:
+        """Like `labels`, with two positions after the classes for coarse benign and malignant."""
+        strata, coarse = len(self.classes) + self.malignancy, self.coarse
+        strata[~coarse] = self.where(~coarse).labels
+        return strata
+
+    @property
+    def possible_classes(self) -> NDArray[np.bool_]:
+        """A row for each case, which marks its class, or all that a coarse label allows."""
+        return classes_of_strata(self.classes)[self.strata]
+
+    @property
     def groups(self) -> NDArray[np.intp]:
         numbers = {name: n for n, name in enumerate(sorted({case.group for case in self.cases}))}
         return np.array([numbers[case.group] for case in self.cases], np.intp)
@@ -86,6 +98,12 @@ class Dataset:
     @property
     def sha256(self) -> str:
         return sha256_of_lines(f"{case.sha256} {case.label} {case.group}" for case in self.cases)
+
+
+def classes_of_strata(classes: ClassTable) -> NDArray[np.bool_]:
+    """A row for each of `Dataset.strata`, which marks the classes in it."""
+    counted = malignancy(classes) > 0  # as the flag counts them
+    return np.vstack([np.eye(len(classes), dtype=np.bool_), ~counted, counted])
 
 
 def _hash_if_there(path: Path) -> str:

@@ -45,7 +45,7 @@ def warn_of_overlap(run: Run, dataset: Dataset) -> None:
         "are near copies of images that trained or validated the model",
         "have the lesion or patient id of images that trained or validated the model",
     )
-    found = overlap(run.cases("train", "val"), dataset.cases)
+    found = overlap(run.seen_cases("train", "val"), dataset.cases)
     for what, positions in zip(kinds, found, strict=True):
         if positions:
             names = some_of(dataset.cases[index].image for index in sorted(positions))

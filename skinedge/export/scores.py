@@ -35,10 +35,12 @@ class ReferenceScores(Record):
 
 def write_scores(run: Run, flag: FlagRule | None, folder: Path) -> None:
     test, classes = recorded_split(run, "test"), run.info.classes
-    labels, groups = test.labels, test.groups
+    has_class, groups = ~test.coarse, test.groups
+    labels = test.where(has_class).labels
     probabilities = stored_predictions(run)["probabilities"]
-    predicted = probabilities.argmax(axis=1)
-    figures, of_flag = Figures(labels, groups, len(classes)), FlagFigures(test.malignancy, groups)
+    predicted = probabilities[has_class].argmax(axis=1)
+    figures = Figures(labels, groups[has_class], len(classes))
+    of_flag = FlagFigures(test.malignancy, groups)
     flagged = flag.flags(probabilities, classes) if flag else None
     counts = np.bincount(labels, minlength=len(classes)).tolist()
     scores = ReferenceScores(

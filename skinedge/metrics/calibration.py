@@ -1,6 +1,7 @@
 """Whether 80% means right four times in five, and the temperature that makes it so."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skinedge.metrics.scores import Floats, Indices, log_of
 from skinedge.storage import Record
@@ -38,16 +39,25 @@ def reliability(labels: Indices, probabilities: Floats) -> Reliability:
 
 def tempered(probabilities: Floats, temperature: float) -> Floats:
     """What the softmax would have given for logits divided by `temperature`."""
-    powers = np.exp(log_of(probabilities) / temperature)
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+    return _softmax(log_of(probabilities) / temperature)
 
 
-def fit_temperature(labels: Indices, probabilities: Floats) -> float:
-    """The one with the least log loss, found by bisecting on that loss's slope."""
+def fit_temperature(labels: Indices | NDArray[np.bool_], probabilities: Floats) -> float:
+    """The one with the least log loss, found by bisecting on that loss's slope.
+
+    `labels` may also be a row for each image, which marks the classes that it may be of.
+    """
     logits, low, high = log_of(probabilities), _COLDEST, _HOTTEST
-    of_true_class = logits[np.arange(len(labels)), labels].sum()
+    possible = labels if labels.ndim == 2 else labels[:, None] == np.arange(logits.shape[1])
+    possible_logits = np.where(possible, logits, -np.inf)
     for _ in range(30):
         middle = (low + high) / 2
-        overconfident = (tempered(probabilities, middle) * logits).sum() > of_true_class
+        excess = _softmax(logits / middle) - _softmax(possible_logits / middle)
+        overconfident = (excess * logits).sum() > 0
         low, high = (middle, high) if overconfident else (low, middle)
     return middle
+
+
+def _softmax(logits: Floats) -> Floats:
+    powers = np.exp(logits)
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))

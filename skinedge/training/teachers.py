@@ -50,7 +50,7 @@ def _class_order(teacher: Run, dataset: Dataset) -> list[int]:
 def _require_no_leak(teacher: Run, dataset: Dataset) -> None:
     """What a teacher has memorised would reach the student, and flatter its scores."""
     held_out = [case for case in dataset.cases if case.split != "train"]
-    if leaked := overlap(teacher.cases("train"), held_out).all:
+    if leaked := overlap(teacher.seen_cases("train"), held_out).all:
         names = some_of(held_out[index].image for index in sorted(leaked))
         raise InputError(
             f"The teacher {teacher.folder} was trained on the lesions of {len(leaked):,} of this "
