@@ -1,0 +1,62 @@
+"""What another camera, or a careless hand, does to a picture.
+
+These share no code with training's augmentation, so a model cannot have learned their quirks.
+Lengths are shares of the picture, so an alteration means the same at every resolution.
+"""
+
+import io
+import math
+
+import numpy as np
+from PIL import Image, ImageFilter
+
+Picture = Image.Image  # upright, and in RGB
+
+_SHARPENING_RADIUS = 0.005
+
+
+def turned(picture: Picture, degrees: float) -> Picture:
+    """The corners are filled with the picture's mirror image, so that nothing but skin is added."""
+    width, height = picture.size
+    margin = math.ceil((math.hypot(width, height) - min(width, height)) / 2) + 2
+    padded = np.pad(np.asarray(picture), ((margin, margin), (margin, margin), (0, 0)), "symmetric")
+    whole = Image.fromarray(padded).rotate(degrees, Image.Resampling.BICUBIC)
+    return whole.crop((margin, margin, margin + width, margin + height))
+
+
+def with_dark_rim(picture: Picture, radius: float = 1, fade: float = 0.05) -> Picture:
+    """As through a dermatoscope. A radius of 1 touches the sides, and 1.41 the corners."""
+    across, down = (np.linspace(-1, 1, side, dtype=np.float32) for side in picture.size)
+    inside = ((radius - np.hypot(across, down[:, None])) / fade + 0.5).clip(0, 1)
+    mask = Image.fromarray((255 * inside).astype(np.uint8))
+    return Image.composite(picture, Image.new("RGB", picture.size), mask)
+
+
+def blurred(picture: Picture, sigma: float) -> Picture:
+    return picture.filter(ImageFilter.GaussianBlur(sigma * max(picture.size)))
+
+
+def sharpened(picture: Picture, amount: float) -> Picture:
+    radius = _SHARPENING_RADIUS * max(picture.size)
+    return picture.filter(ImageFilter.UnsharpMask(radius, round(100 * amount), threshold=0))
+
+
+def exposed(picture: Picture, gain: float, warmth: float = 0) -> Picture:
+    """`warmth` raises red by that share, and lowers blue by as much."""
+    levels = gain * np.outer([1 + warmth, 1, 1 - warmth], np.arange(256))
+    return picture.point(levels.round().clip(0, 255).astype(int).ravel().tolist())
+
+
+def compressed(picture: Picture, quality: int) -> Picture:
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=quality)
+    return Image.open(file).convert("RGB")
+
+
+def resampled(picture: Picture, size: int) -> Picture:
+    """Shrunk with no antialiasing, as a careless camera pipeline does it."""
+    return picture.resize((size, size), Image.Resampling.NEAREST)
+
+
+def in_bgr_order(picture: Picture) -> Picture:
+    return Image.merge("RGB", picture.split()[::-1])
