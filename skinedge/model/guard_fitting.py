@@ -1,0 +1,138 @@
+"""Fitting the guard on training images, and setting its limit on validation images."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from skinedge import alterations
+from skinedge.alterations import Picture
+from skinedge.console import track
+from skinedge.images import Pixels
+from skinedge.metrics.scores import Indices
+from skinedge.model.guard import Guard, PictureStatistics
+
+_MOST_IMAGES = 1500
+_FEWEST_PICTURES = 400  # a small set is gone through several times, altered anew
+_IMAGES_FOR_A_CLUSTER, _MOST_CLUSTERS = 350, 4
+_ASSESSED = 0.98  # of validation pictures, half of which are altered
+_WITHOUT_FAULT = 0.99  # the share of training pictures that each fault's detector must clear
+_FAULTS: tuple[Callable[[Picture], Picture], ...] = (
+    alterations.in_bgr_order,
+    partial(alterations.blurred, sigma=0.014),
+    partial(alterations.exposed, gain=0.35),
+    partial(alterations.exposed, gain=1.6),
+)
+
+
+def fitting_sample(labels: Indices, count: int = _MOST_IMAGES) -> Indices:
+    """Which images to use. Rare classes get more than their share, or they would look strange."""
+    weights = np.bincount(labels)[labels] ** -0.5
+    size, chances = min(count, len(labels)), weights / weights.sum()
+    return np.sort(np.random.default_rng(0).choice(len(labels), size, replace=False, p=chances))
+
+
+def fit_guard(images: Pixels) -> Guard:
+    """`images` are model inputs. The same ones always give the same guard."""
+    size, random = images.shape[1], np.random.default_rng(0)
+    statistics = PictureStatistics(size)
+    pictures = _as_other_cameras(images, random)
+    familiar = _applied(statistics, track(pictures, "Fitting the guard", _picture_count(images)))
+    some = list(map(Image.fromarray, random.permutation(images)[:_FEWEST_PICTURES]))
+    faulty = [_applied(statistics, map(fault, some)) for fault in _FAULTS]
+
+    # The floor is for a statistic that never varies, such as colour in a set of grey pictures.
+    centre, spread = familiar.mean(0), familiar.std(0) + 0.01
+    familiar, *faulty = ((each - centre) / spread for each in (familiar, *faulty))
+    # Few images understate how much the next one may differ.
+    shrinkage = 0.005 + 5 / len(images)
+    count = min(max(len(images) // _IMAGES_FOR_A_CLUSTER, 1), _MOST_CLUSTERS)
+    means, whitening, widths = _gaussian_mixture(familiar, count, shrinkage)
+    detectors = torch.stack([_fault_detector(familiar, each, shrinkage) for each in faulty], 1)
+    tensors = {
+        "centre": centre,
+        "whitening": torch.cat(list(whitening), 1) / spread[:, None],
+        "whitened_means": (means @ whitening).flatten(),
+        "widths": widths - widths.min(),
+        "fault_weights": detectors[:-1] / spread[:, None],
+        "fault_biases": detectors[-1],
+    }
+    return Guard(size, tensors)
+
+
+def choose_limit(guard: Guard, images: Pixels) -> float:
+    """The unfamiliarity up to which pictures are assessed, from images that it was not fitted on."""
+    plain = _applied(guard, map(Image.fromarray, images))
+    altered = _applied(guard, _as_other_cameras(images, np.random.default_rng(1)))
+    scores = torch.cat([plain.repeat(len(altered) // len(plain), 1), altered])
+    # A few images say little about the tail, so they get room beyond it.
+    return float(scores.quantile(_ASSESSED)) * (1 + 6 / len(images))
+
+
+def _as_other_cameras(images: Pixels, random: np.random.Generator) -> Iterator[Picture]:
+    """With the changes that a model must cope with, and which must therefore be assessed."""
+    for index in range(_picture_count(images)):
+        picture = Image.fromarray(images[index % len(images)])
+        focus, light, rim, compression = random.random(4)
+        if focus < 0.3:
+            picture = alterations.blurred(picture, random.uniform(0.002, 0.008))
+        elif focus < 0.45:
+            picture = alterations.sharpened(picture, random.uniform(0.3, 1.2))
+        if light < 0.6:
+            picture = alterations.exposed(picture, *random.uniform((0.65, -0.06), (1.35, 0.06)))
+        if rim < 0.35:
+            picture = alterations.with_dark_rim(picture, *random.uniform((0.72, 0.01), (1.3, 0.3)))
+        if compression < 0.15:
+            picture = alterations.compressed(picture, int(random.integers(50, 95)))
+        yield picture
+
+
+def _picture_count(images: Pixels) -> int:
+    return len(images) * max(_FEWEST_PICTURES // len(images), 1)
+
+
+@torch.no_grad()
+def _applied(module: nn.Module, pictures: Iterable[Picture]) -> Tensor:
+    remaining, rows = iter(pictures), []
+    while batch := [np.asarray(picture) for picture in islice(remaining, 32)]:
+        rows.append(module(torch.from_numpy(np.stack(batch)).float()))
+    return torch.cat(rows).double()
+
+
+def _gaussian_mixture(points: Tensor, count: int, shrinkage: float) -> tuple[Tensor, ...]:
+    """Each cluster's mean, whitening matrix and log determinant, by expectation-maximisation."""
+    main_axis = torch.linalg.eigh(points.T @ points).eigenvectors[:, -1]
+    ranks = (points @ main_axis).argsort().argsort()
+    shares = nn.functional.one_hot(ranks * count // len(points)).T.double()
+    for _ in range(15 if count > 1 else 1):
+        sizes = shares.sum(1) + 1e-9
+        weights = (shares / sizes[:, None])[..., None]
+        means = (weights * points).sum(1, keepdim=True)
+        offsets = points - means
+        factors = torch.linalg.cholesky(
+            (weights * offsets).mT @ offsets + shrinkage * torch.eye(points.shape[1])
+        )
+        whitening = torch.linalg.inv(factors).mT
+        widths = 2 * factors.diagonal(dim1=1, dim2=2).log().sum(1) - 2 * sizes.log()
+        shares = (-((offsets @ whitening).square().sum(2) + widths[:, None]) / 2).softmax(0)
+    return means, whitening, widths
+
+
+def _fault_detector(familiar: Tensor, faulty: Tensor, shrinkage: float) -> Tensor:
+    """Logistic regression's weights and then its bias, by Newton's method.
+
+    Where the fault changes nothing, as BGR order does to grey pictures, it stays silent.
+    """
+    points = nn.functional.pad(torch.cat([familiar, faulty]), (0, 1), value=1)
+    is_faulty = (torch.arange(len(points)) >= len(familiar)).double()
+    weights, ridge = points.new_zeros(points.shape[1]), 200 * shrinkage
+    for _ in range(12):
+        chances = (points @ weights).sigmoid()
+        curvature = (points.T * chances * (1 - chances)) @ points + ridge * torch.eye(len(weights))
+        weights -= torch.linalg.solve(curvature, points.T @ (chances - is_faulty) + ridge * weights)
+    weights[-1] -= (points[: len(familiar)] @ weights).quantile(_WITHOUT_FAULT).clamp(min=0)
+    return weights
