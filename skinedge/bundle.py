@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import PositiveFloat, PositiveInt, field_validator
+from pydantic import PositiveFloat, PositiveInt, field_validator, model_validator
 
 from skinedge.classes import ClassTable
 from skinedge.console import warn
@@ -15,7 +15,7 @@ from skinedge.errors import InputError
 from skinedge.external_data import require_self_contained
 from skinedge.flag import FlagRule
 from skinedge.images import InputRule, Preprocessing
-from skinedge.outputs import BASIC_OUTPUTS
+from skinedge.outputs import BASIC_OUTPUTS, UNFAMILIARITY
 from skinedge.run import Run
 from skinedge.storage import Record, own_file, read_record, sha256_of, sha256_of_lines, write_record
 from skinedge.targets import TARGETS, Precision, Target
@@ -41,6 +41,7 @@ class Manifest(Record):
     preprocessing: Preprocessing
     temperature: PositiveFloat  # already folded into the graph
     flag: FlagRule | None
+    unfamiliarity_limit: PositiveFloat | None = None  # a picture beyond it is not assessable
     files: dict[str, str]  # each file's SHA-256
     checkpoint_sha256: str
     quantized_sha256: str | None  # of the run's quantized graph
@@ -63,6 +64,12 @@ class Manifest(Record):
         if not set(BASIC_OUTPUTS) <= set(names):
             raise ValueError(f"every bundle has {' and '.join(BASIC_OUTPUTS)}")
         return names
+
+    @model_validator(mode="after")
+    def _limit_has_its_output(self) -> "Manifest":
+        if self.unfamiliarity_limit is not None and UNFAMILIARITY not in self.outputs:
+            raise ValueError(f"it has a limit for {UNFAMILIARITY}, but no such output")
+        return self
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,7 @@ class Bundle:
         outputs: Sequence[str] = BASIC_OUTPUTS,
         temperature: float = 1,
         flag: FlagRule | None = None,
+        unfamiliarity_limit: float | None = None,
         quantization: Quantization | None = None,
         quantized_sha256: str | None = None,
         libraries: Iterable[str] = (),
@@ -120,6 +128,7 @@ class Bundle:
             preprocessing=run.settings.model.input_rule.preprocessing,
             temperature=temperature,
             flag=flag,
+            unfamiliarity_limit=unfamiliarity_limit if UNFAMILIARITY in outputs else None,
             files=files,
             checkpoint_sha256=sha256_of(run.best_checkpoint),
             quantized_sha256=quantized_sha256,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Outputs = dict[str, NDArray[np.floating]]
 
 BASIC_OUTPUTS = ("probabilities", "embedding")  # every bundle has these, and may have more
+UNFAMILIARITY = "unfamiliarity"  # the guard's score, which runs of format 1 lack
 
 
 def stacked(of_each_image: Iterable[Outputs]) -> Outputs:

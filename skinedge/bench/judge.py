@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from skinedge.assessment import refused
 from skinedge.bench.device import Device
+from skinedge.bench.refusals import refusal_rules
 from skinedge.bench.testset import JudgingSet
 from skinedge.bench.timing import Measurement
 from skinedge.bench.verdicts import BundleVerdict, ChangedPrediction, Parity
@@ -33,6 +35,7 @@ class Candidate:
     size_mb: float = 0
     outputs: tuple[str, ...] = ("probabilities",)  # each must be measured, and the reference's too
     flag: FlagRule | None = None
+    unfamiliarity_limit: float | None = None
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Candidate":
@@ -42,6 +45,7 @@ class Candidate:
             size_mb=sum(path.stat().st_size for path in bundle.model_files) / 1e6,
             outputs=bundle.manifest.outputs,
             flag=bundle.manifest.flag,
+            unfamiliarity_limit=bundle.manifest.unfamiliarity_limit,
         )
 
 
@@ -94,9 +98,15 @@ class Judge:
         with_class = data.where(~data.coarse)
         tops = before.argmax(axis=1)[~data.coarse], after.argmax(axis=1)[~data.coarse]
         rules = class_rules(*tops, with_class.labels, with_class.groups, data.classes, margins)
+        limit = candidate.unfamiliarity_limit
         if flag := candidate.flag:
-            flags = flag.flags(before, data.classes), flag.flags(after, data.classes)
+            flags = (
+                flag.flags(before, data.classes) | refused(self._reference, limit),
+                flag.flags(after, data.classes) | refused(outputs, limit),
+            )
             rules |= flag_rules(*flags, data.malignancy, data.groups, margins)
+        if limit is not None:
+            rules |= refusal_rules(self._reference, outputs, limit, data.groups, margins)
         return rules
 
     def _parity(self, candidate: Candidate, outputs: Outputs) -> Parity:

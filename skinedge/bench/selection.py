@@ -5,6 +5,7 @@ import shlex
 from skinedge.bundle import Bundle, reference_bundle
 from skinedge.console import note
 from skinedge.errors import InputError
+from skinedge.outputs import UNFAMILIARITY
 from skinedge.quantization.stored import SUMMARY, QuantizationSummary
 from skinedge.run import Run
 from skinedge.storage import own_file, read_record
@@ -44,7 +45,7 @@ def usable(found: dict[str, Bundle | InputError]) -> list[Bundle]:
 
 def current_bundle(run: Run, name: str) -> Bundle:
     """The run's bundle of that name, unless it is damaged or out of date."""
-    run.require_trained()
+    limit = reference_bundle(run).manifest.unfamiliarity_limit
     bundle, export = Bundle.open(own_file(run.bundles, name)), _export_command(run)
     summary = own_file(run.quantized, SUMMARY)
     latest = read_record(QuantizationSummary, summary).graph_sha256 if summary.is_file() else None
@@ -56,6 +57,8 @@ def current_bundle(run: Run, name: str) -> Bundle:
         raise InputError(f"{bundle.folder} is older than the last quantize. Run {export}.")
     if bundle.manifest.classes != run.info.classes:
         raise InputError(f"{bundle.folder} has another class table than its run. Run {export}.")
+    if UNFAMILIARITY in bundle.manifest.outputs and bundle.manifest.unfamiliarity_limit != limit:
+        raise InputError(f"{bundle.folder} refuses at another limit than its run. Run {export}.")
     return bundle
 
 

@@ -11,14 +11,17 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from skinedge.bundle import reference_bundle
+from skinedge.bundle import Bundle, reference_bundle
 from skinedge.errors import InputError
+from skinedge.model.guard import Guard
 from skinedge.model.network import Network
 from skinedge.outputs import Outputs, with_current_names
 from skinedge.run import Run
-from skinedge.storage import sha256_of, staged
+from skinedge.storage import own_file, sha256_of, staged
 
 Sections = Mapping[str, Mapping[str, Tensor]]
+
+_GUARD = "guard.safetensors"  # in the reference's folder
 
 
 def save_checkpoint(path: Path, sections: Sections, facts: Mapping[str, Any]) -> None:
@@ -46,11 +49,12 @@ def load_checkpoint(path: Path) -> tuple[Sections, dict[str, Any]]:
 
 def trained_network(run: Run) -> Network:
     """The network that the run's FP32 reference is of, on the CPU and ready to answer."""
-    manifest = reference_bundle(run).manifest
-    network = best_network(run)
+    reference = reference_bundle(run)
+    manifest, network = reference.manifest, best_network(run)
     if sha256_of(run.best_checkpoint) != manifest.checkpoint_sha256:
         raise InputError(f"{run.best_checkpoint} is damaged or was replaced. Restore a copy.")
     network.fold_temperature(manifest.temperature)
+    network.guard = _load_guard(reference) if _GUARD in manifest.files else None
     return network
 
 
@@ -59,6 +63,18 @@ def best_network(run: Run) -> Network:
     network = Network(run.settings.model, len(run.info.classes))
     network.load_state_dict(load_checkpoint(run.best_checkpoint)[0]["network"])
     return network.eval()
+
+
+def save_guard(folder: Path, guard: Guard) -> None:
+    save_checkpoint(folder / _GUARD, {"guard": guard.tensors}, {})
+
+
+def _load_guard(reference: Bundle) -> Guard:
+    path = own_file(reference.folder, _GUARD)
+    tensors = load_checkpoint(path)[0]["guard"]
+    if sha256_of(path) != reference.manifest.files[_GUARD]:
+        raise InputError(f"{path} is damaged or was replaced. Restore a copy.")
+    return Guard(reference.manifest.input_size, tensors)
 
 
 def save_expected(path: Path, outputs: Outputs) -> None:

@@ -1,5 +1,6 @@
 """Fitting the guard on training images, and setting its limit on validation images."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -12,9 +13,11 @@ from torch import Tensor, nn
 from skinedge import alterations
 from skinedge.alterations import Picture
 from skinedge.console import track
-from skinedge.images import Pixels
-from skinedge.metrics.scores import Indices
+from skinedge.data.cache import cached_pixels
+from skinedge.data.dataset import Dataset
+from skinedge.images import InputRule, Pixels, read_image
 from skinedge.model.guard import Guard, PictureStatistics
+from skinedge.parallel import mapped
 
 _MOST_IMAGES = 1500
 _FEWEST_PICTURES = 400  # a small set is gone through several times, altered anew
@@ -29,11 +32,12 @@ _FAULTS: tuple[Callable[[Picture], Picture], ...] = (
 )
 
 
-def fitting_sample(labels: Indices, count: int = _MOST_IMAGES) -> Indices:
-    """Which images to use. Rare classes get more than their share, or they would look strange."""
-    weights = np.bincount(labels)[labels] ** -0.5
-    size, chances = min(count, len(labels)), weights / weights.sum()
-    return np.sort(np.random.default_rng(0).choice(len(labels), size, replace=False, p=chances))
+def fitted_guard(training: Dataset, validation: Dataset, rule: InputRule) -> tuple[Guard, float]:
+    """A guard that knows the `training` images, and the limit that `validation` sets for it."""
+    paths = _sample(training).paths
+    images = mapped(partial(read_image, size=rule), paths, "Reading images for the guard")
+    guard = fit_guard(np.stack(list(images)))
+    return guard, choose_limit(guard, cached_pixels(validation, rule))
 
 
 def fit_guard(images: Pixels) -> Guard:
@@ -65,12 +69,22 @@ def fit_guard(images: Pixels) -> Guard:
 
 
 def choose_limit(guard: Guard, images: Pixels) -> float:
-    """The unfamiliarity up to which pictures are assessed, from images that it was not fitted on."""
+    """The unfamiliarity up to which pictures are assessed, from images new to the guard."""
     plain = _applied(guard, map(Image.fromarray, images))
     altered = _applied(guard, _as_other_cameras(images, np.random.default_rng(1)))
     scores = torch.cat([plain.repeat(len(altered) // len(plain), 1), altered])
     # A few images say little about the tail, so they get room beyond it.
     return float(scores.quantile(_ASSESSED)) * (1 + 6 / len(images))
+
+
+def _sample(training: Dataset) -> Dataset:
+    """Rare classes and small data folders get more than their share, or they would look strange."""
+    kinds = [(case.source, case.label) for case in training.cases]
+    sizes = Counter(kinds)
+    weights = np.array([sizes[kind] for kind in kinds]) ** -0.5
+    count, chances = min(_MOST_IMAGES, len(kinds)), weights / weights.sum()
+    chosen = np.random.default_rng(0).choice(len(kinds), count, replace=False, p=chances)
+    return training.where(np.isin(np.arange(len(kinds)), chosen))
 
 
 def _as_other_cameras(images: Pixels, random: np.random.Generator) -> Iterator[Picture]:

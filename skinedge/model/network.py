@@ -7,12 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from skinedge.model.backbone import Trunk
+from skinedge.model.guard import Guard
 from skinedge.settings import ModelSettings
 
 
 class Outputs(NamedTuple):
     logits: Tensor
     embedding: Tensor
+    unfamiliarity: Tensor | None = None
 
 
 def signed_sqrt(values: Tensor) -> Tensor:
@@ -67,6 +69,7 @@ class Network(nn.Module):
             per_channel = torch.tensor((0.5, 0.5, 0.5) if symmetric else values)
             self.register_buffer(name, 255 * per_channel.view(1, 3, 1, 1))
         self.register_buffer("logit_offset", torch.zeros(class_count))
+        self.guard: Guard | None = None  # fitted when training has finished
 
     def normalise(self, pixels: Tensor) -> Tensor:
         return (pixels - self.mean) / self.std
@@ -75,11 +78,17 @@ class Network(nn.Module):
         features = self.trunk(self.normalise(pixels))
         # Sums of squares overflow or vanish in 16 bits.
         with torch.autocast(pixels.device.type, enabled=False):
-            return self.head(features.float())
+            return self.guarded(self.head(features.float()), pixels.permute(0, 2, 3, 1))
 
     def head(self, features: Tensor) -> Outputs:
-        logits, embedding = self.branches(features)
+        logits, embedding, _ = self.branches(features)
         return Outputs(logits if self.training else logits + self.logit_offset, embedding)
+
+    def guarded(self, outputs: Outputs, image: Tensor) -> Outputs:
+        """With the guard's score for the N x H x W x 3 `image`, if there is a guard."""
+        if self.guard is None or self.training:
+            return outputs
+        return outputs._replace(unfamiliarity=self.guard(image))
 
     @torch.no_grad()
     def fold_temperature(self, temperature: float) -> None:

@@ -46,7 +46,7 @@ class Classifier:
         if math.isnan(outputs["probabilities"][0]):  # it would pass for the first class, and benign
             name = path if isinstance(path, str | Path) else "this picture"
             raise WorkError(f"The model answers NaN for {name}. Use another precision.")
-        return self._postprocessor.of_image(outputs)
+        return self._postprocessor.of_image(outputs, pixels)
 
     def predict_many(
         self, frames: Iterable[Frame], *, channels: Channels = "rgb"

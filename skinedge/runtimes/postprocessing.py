@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from skinedge.assessment import reason_for, refused
 from skinedge.bundle import Manifest
 from skinedge.flag import malignant_probability
+from skinedge.images import Pixels
 from skinedge.metrics.scores import Floats
 from skinedge.outputs import Outputs
 
@@ -33,8 +35,11 @@ class Postprocessor:
         self._codes = [entry.code for entry in manifest.classes]
         self._knows_cancer = any(entry.malignant for entry in manifest.classes)
 
-    def of_image(self, outputs: Outputs) -> Prediction:
-        return self._of(outputs["probabilities"], outputs["embedding"])
+    def of_image(self, outputs: Outputs, pixels: Pixels) -> Prediction:
+        prediction = self._of(outputs["probabilities"], outputs["embedding"])
+        if refused(outputs, self._manifest.unfamiliarity_limit):
+            return replace(prediction, flagged=True, assessable=False, reason=reason_for(pixels))
+        return prediction
 
     def mean(self, assessable: Sequence[Prediction]) -> Prediction:
         probabilities = np.mean([[*each.probabilities.values()] for each in assessable], axis=0)
