@@ -38,8 +38,8 @@ def main(run: Run, trials: list[str]) -> None:
         ]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
-    chosen = quantizer.calibration_set(base)
-    images = quantizer.batches.pixels[chosen[:: max(len(chosen) // SENSITIVITY_IMAGES, 1)]]
+    images = quantizer.calibration_images(base)
+    images = images[:: max(len(images) // SENSITIVITY_IMAGES, 1)]
     found = layer_sensitivities(quantizer.teacher, images, base.weight_bits)
     print("\n| Layer | Divergence | Share |\n|---|---|---|")
     for layer, divergence in found.items():

@@ -65,12 +65,6 @@ def by_leader(work: Callable[[], T]) -> T:
     return cast(T, result[0])
 
 
-def copy_leaders_weights(module: nn.Module) -> None:
-    if size() > 1:
-        weights = by_leader(lambda: {k: v.cpu() for k, v in module.state_dict().items()})
-        module.load_state_dict(weights)
-
-
 def replicated(module: nn.Module) -> nn.Module:
     """`module` with the leader's weights, and with its gradients averaged over the processes."""
     if size() == 1:
@@ -92,14 +86,3 @@ def gathered(mine: Tensor) -> Tensor:
     )
     rows: Tensor = by_process.transpose(0, 1).flatten(0, 1).clone()
     return rows
-
-
-def average_gradients(module: nn.Module) -> None:
-    """One exchange a step. DistributedDataParallel cannot leave a branch idle for a stage."""
-    if size() == 1:
-        return
-    gradients = [each.grad for each in module.parameters() if each.grad is not None]
-    flat = torch.cat([each.flatten() for each in gradients]) / size()
-    dist.all_reduce(flat)
-    for gradient, part in zip(gradients, flat.split([g.numel() for g in gradients]), strict=True):
-        gradient.copy_(part.view(gradient.shape))

@@ -57,13 +57,17 @@ def lifelike_network(backbone, images):
     """Untrained, but with BatchNorm statistics that fit the images and answers that vary."""
     torch.manual_seed(0)
     settings = preset_settings("paper" if backbone == "legacy_xception" else "edge").model
-    network = Network(settings.model_copy(update={"backbone": backbone, "input_size": 64}), 4)
+    changes = {"backbone": backbone, "input_size": images.shape[1]}
+    network = Network(settings.model_copy(update=changes), 4)
     with torch.no_grad():
         for module in network.modules():
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.momentum = 1.0
                 module.weight.uniform_(0.3, 1)
                 module.bias.uniform_(0.5, 1)
+        for name, parameter in network.named_parameters():
+            if name.endswith("gamma"):  # ConvNeXt's blocks start switched off
+                parameter.uniform_(0.3, 1)
         network(CPU.batch(images))
         network.branches.classify.weight *= 100
     return network.eval()

@@ -8,22 +8,31 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from nncf.torch.quantization.reference import torch_executor
 
 import skinedge
 from skinedge.data.dataset import Dataset
-from skinedge.export.onnx import float_convolutions
+from skinedge.export.onnx import kernels
+from skinedge.images import read_image
 from skinedge.model.checkpoints import trained_network
 from skinedge.model.hardware import CPU
 from skinedge.quantization import float_layers, quantizer
-from skinedge.quantization.calibration import calibrated, calibration_set, quantizers, steps_of
-from skinedge.quantization.distillation import distillation_loss, fine_tune
+from skinedge.quantization.calibration import calibrated, calibration_set
+from skinedge.quantization.distillation import Distiller, distillation_loss, fine_tune
+from skinedge.quantization.layers import weighted_layers
 from skinedge.quantization.recipe import read_recipe
 from skinedge.quantization.rounding import compensated
-from skinedge.quantization.sensitivity import convolutions, layer_sensitivities
+from skinedge.quantization.sensitivity import layer_sensitivities
+from skinedge.quantization.simulation import FakeQuantize, quantizers
 from skinedge.run import Run
 from skinedge.training.batches import Batches
 
 RECIPES = sorted((Path(__file__).parents[1] / "calibration").glob("*.toml"))
+
+
+def training_pixels(run, count):
+    paths = Dataset.of_run(run, "train").paths[:count]
+    return np.stack([read_image(path, run.settings.model.input_rule) for path in paths])
 
 
 def test_calibration_set_is_recorded_balanced_and_from_training(demo_run):
@@ -54,16 +63,16 @@ def test_compensation_beats_nearest_rounding_on_correlated_inputs():
 
 def test_calibration_leaves_every_convolution_on_its_7_bit_grid(demo_run):
     run = Run(demo_run)
-    pixels = Batches(Dataset.of_run(run, "train"), run.settings, CPU).pixels[:16]
+    pixels = training_pixels(run, 16)
     student = calibrated(trained_network(run), pixels, read_recipe(None, None))
     levels = []
     for each in quantizers(student).values():
-        if each.per_channel:
+        if each.role == "weight":
             each.register_forward_pre_hook(
-                lambda grid, weights: levels.append(weights[0].flatten(1) / steps_of(grid)[:, None])
+                lambda grid, weights: levels.append(weights[0] / grid.step)
             )
     student(CPU.batch(pixels[:1]))
-    assert len(levels) == len(convolutions(trained_network(run)))
+    assert len(levels) == len(weighted_layers(trained_network(run)))
     for each in levels:
         torch.testing.assert_close(each, each.round().clamp(-63, 63), atol=1e-3, rtol=0)
 
@@ -72,11 +81,50 @@ def test_fine_tuning_brings_the_student_nearer_its_teacher(demo_run):
     run, recipe = Run(demo_run), read_recipe(None, epochs=1)
     batches = Batches(Dataset.of_run(run, "train"), run.settings, CPU)
     teacher = trained_network(run)
-    student = calibrated(teacher, batches.pixels[:16], recipe)
+    student = calibrated(teacher, training_pixels(run, 16), recipe)
     unseen = torch.cat([batches.draw(np.ones((4, 4))).pixels for _ in range(8)])
     before = distillation_loss(student, teacher, unseen, recipe.fine_tuning).item()
-    assert list(fine_tune(student, teacher, batches, recipe.fine_tuning)) == [1]
+    assert list(fine_tune(student, teacher, batches, recipe)) == [1]
     assert distillation_loss(student, teacher, unseen, recipe.fine_tuning).item() < 0.9 * before
+
+
+@pytest.mark.parametrize(("lowest", "highest"), [(0, 255), (-128, 127), (-9, 246)])
+def test_fake_quantization_and_its_gradients_are_nncfs(lowest, highest):
+    torch.manual_seed(0)
+    values, gradient, step = (3 * torch.randn(2000)).requires_grad_(), torch.randn(2000), 0.02
+    ours = FakeQuantize("activation", torch.tensor([step]), lowest, highest)
+    rounded = ours(values)
+    rounded.backward(gradient)
+    grid = values.detach(), torch.tensor([lowest * step]), torch.tensor([255 * step]), 256
+    torch.testing.assert_close(rounded, torch_executor.forward(*grid))
+    for_values, _, _ = torch_executor.backward(gradient, *grid, lowest, highest)
+    torch.testing.assert_close(values.grad, for_values)
+    # NNCF learns the range, so the step's gradient is checked against PyTorch's own LSQ.
+    learned = torch.tensor([step], requires_grad=True)
+    torch._fake_quantize_learnable_per_tensor_affine(
+        values, learned, torch.tensor([-1.0 * lowest]), 0, 255
+    ).backward(gradient)
+    torch.testing.assert_close(ours.step.grad, learned.grad, rtol=0.1, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("rounding", "steps", "trains_weights"),
+    [("compensated", 250, False), ("compensated", 2500, True), ("nearest", 250, True)],
+)
+def test_weights_are_trained_only_if_they_can_reach_another_level(
+    trained, rounding, steps, trains_weights
+):
+    run, recipe = Run(trained), read_recipe(None, None)
+    calibration = recipe.calibration.model_copy(update={"rounding": rounding})
+    recipe = recipe.model_copy(update={"calibration": calibration})
+    pixels = training_pixels(run, 12)
+    teacher = trained_network(run)
+    student = calibrated(teacher, pixels, recipe)
+    conv = next(each for each in student.modules() if isinstance(each, torch.nn.Conv2d))
+    weights, bias = conv.weight.clone(), conv.bias.clone()
+    Distiller(student, teacher, recipe, steps).step(CPU.batch(pixels), progress=0.5)
+    assert not torch.equal(conv.bias, bias)
+    assert torch.equal(conv.weight, weights) != trains_weights
 
 
 def test_zero_epochs_only_calibrates_and_the_bundle_says_so(cli, run):
@@ -123,6 +171,14 @@ def test_shipped_recipes_are_valid_and_differ_from_the_default(path):
     assert read_recipe(path, None) != read_recipe(None, None)
 
 
+def test_vision_transformer_is_turned_away_with_advice(cli, small_data, tiny_config, tmp_path):
+    vit = skinedge.train(small_data, out="vit", config=tiny_config, backbone="test_vit", epochs=1)
+    result = cli("quantize", vit)
+    assert (result.code, "vision transformer" in result.err) == (2, True)
+    assert f"--teacher {vit}" in result.err
+    assert not Run(vit).quantized.exists()
+
+
 def test_bad_recipe_names_its_key(cli, demo_run):
     Path("recipe.toml").write_text("[calibration]\nimages = 0\n")
     result = cli("quantize", demo_run, "--recipe", "recipe.toml")
@@ -136,7 +192,7 @@ def test_layer_with_an_outlying_weight_is_the_most_sensitive(trained):
     # A huge weight on a channel that is always zero changes nothing but the rounding.
     first.weight.data[0] = first.bias.data[0] = 0
     second.weight.data[:, 0] = 100
-    pixels = Batches(Dataset.of_run(run, "train"), run.settings, CPU).pixels[:16]
+    pixels = training_pixels(run, 16)
     assert next(iter(layer_sensitivities(network, pixels, weight_bits=7))) == "conv1.3"
 
 
@@ -149,12 +205,7 @@ def test_search_leaves_the_fewest_layers_in_float(monkeypatch, needed):
         likeness = SimpleNamespace(agreement=0.99 - (needed - len(recipe.float_layers)) / 100)
         return SimpleNamespace(recipe=recipe, kept=SimpleNamespace(likeness=likeness))
 
-    stand_in = SimpleNamespace(
-        attempt=attempt,
-        teacher=None,
-        batches=SimpleNamespace(pixels=[None]),
-        calibration_set=lambda _: 0,
-    )
+    stand_in = SimpleNamespace(attempt=attempt, teacher=None, calibration_images=lambda _: None)
     search = stand_in, read_recipe(None, None), 0.99
     if needed == len(layers):
         with pytest.raises(skinedge.WorkError, match=r"the best was 98\.0%"):
@@ -172,4 +223,4 @@ def test_float_layers_reach_every_target(cli, run):
     result = cli("quantize", run, "--recipe", "recipe.toml", "--epochs", 0, "--agreement", 0.9)
     assert "Left in float: conv1.0, layer2.0.conv2" in result.out
     assert len(skinedge.export_bundles(run, target="all", precision="int8")) == 4
-    assert float_convolutions(run / "export/onnx-int8/model.onnx") == 2
+    assert kernels(run / "export/onnx-int8/model.onnx").float_convolutions == 2

@@ -1,9 +1,13 @@
 """Small questions about an ONNX graph, and small edits to it."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
+
+from skinedge.errors import WorkError
+from skinedge.quantization.grid import Grid
 
 
 def constant(value: ir.Value | None) -> np.ndarray | None:
@@ -32,6 +36,16 @@ def only_consumer(node: ir.Node | None) -> ir.Node | None:
     return consumers[0] if len(consumers) == 1 else None
 
 
+def weight_levels(marker: ir.Node | None) -> tuple[np.ndarray, np.ndarray]:
+    """The int8 weights that a Grid node stands for, and the step of each output channel."""
+    grid, weights = Grid.of(marker), constant(marker.inputs[0]) if marker else None
+    if grid is None or weights is None:
+        raise WorkError("This backbone computes its weights, so cannot be INT8. Try another.")
+    step = np.array(grid.step, np.float32)
+    levels = np.round(weights / step.reshape(-1, *[1] * (weights.ndim - 1)))
+    return levels.clip(grid.lowest, grid.highest).astype(np.int8), step
+
+
 def store(graph: ir.Graph, array: np.ndarray) -> ir.Value:
     names = (f"quantization_{number}" for number in itertools.count(len(graph.initializers)))
     name = next(name for name in names if name not in graph.initializers)
@@ -48,3 +62,21 @@ def replace(graph: ir.Graph, old: ir.Node, *new: ir.Node) -> None:
     graph.insert_before(old, new)
     old.outputs[0].replace_all_uses_with(result)
     graph.remove(old, safe=True)
+
+
+class Chain:
+    """New nodes, each of which takes the first output of the one before."""
+
+    def __init__(self, graph: ir.Graph, start: ir.Value) -> None:
+        self.graph, self.value = graph, start
+        self.nodes: list[ir.Node] = []
+
+    def then(self, op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> "Chain":
+        """Inputs that are not yet values of the graph are stored in it."""
+        others = [
+            each if isinstance(each, ir.Value) else store(self.graph, np.array(each, order="C"))
+            for each in inputs
+        ]
+        self.nodes.append(ir.node(op_type, [self.value, *others], attributes, num_outputs=outputs))
+        self.value = self.nodes[-1].outputs[0]
+        return self

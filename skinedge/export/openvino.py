@@ -1,5 +1,6 @@
 """Bundles for OpenVINO."""
 
+from collections import Counter
 from pathlib import Path
 
 import onnx_ir as ir
@@ -7,12 +8,13 @@ import onnx_ir as ir
 from skinedge.bundle import Bundle
 from skinedge.export.graphs import constant, only_consumer, source
 from skinedge.export.qdq import Dialect
-from skinedge.export.writer import Examination, examine_on_cpu
+from skinedge.export.writer import Examination, Kernels, examine_on_cpu
 from skinedge.extras import needs_extra
 from skinedge.runtimes.openvino import OpenVinoRunner
 
 with needs_extra("openvino"):
     import openvino
+    from openvino._offline_transformations import apply_moc_transformations
 
 LIBRARIES = ("openvino",)
 # With a step of 1 and no zero point, OpenVINO would not see that the pixels are quantized.
@@ -22,6 +24,8 @@ DIALECT = Dialect(activations="unsigned")
 def write(model: ir.Model, folder: Path) -> None:
     _subsample_before_quantizing(model.graph)
     converted = openvino.Core().read_model(ir.to_proto(model).SerializeToString())
+    # As OpenVINO's own converter does. This folds the shape arithmetic that LayerNorm arrives with.
+    apply_moc_transformations(converted, cf=False)
     # The graph already says which weights are FP16, and the branches must not be.
     openvino.save_model(converted, folder / "model.xml", compress_to_fp16=False)
 
@@ -47,15 +51,15 @@ def _subsample_before_quantizing(graph: ir.Graph) -> None:
 
 
 def examine(bundle: Bundle) -> Examination:
-    return examine_on_cpu(bundle, float_convolutions)
+    return examine_on_cpu(bundle, kernels)
 
 
-def float_convolutions(model_file: Path) -> int:
-    """Count those left in the graph that OpenVINO really runs."""
+def kernels(model_file: Path) -> Kernels:
     compiled = OpenVinoRunner(model_file, threads=1).compiled
     layers = (operation.get_rt_info() for operation in compiled.get_runtime_model().get_ops())
-    return sum(
-        layer["layerType"].astype(str) == "Convolution"
-        and layer["runtimePrecision"].astype(str) not in ("u8", "i8")
+    counts = Counter(
+        (layer["layerType"].astype(str), layer["runtimePrecision"].astype(str) in ("u8", "i8"))
         for layer in layers
     )
+    integer = sum(counts[kind, True] for kind in ("Convolution", "FullyConnected", "MatMul"))
+    return Kernels(integer, counts["Convolution", False])

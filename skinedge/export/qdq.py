@@ -10,9 +10,9 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes.common import NameFixPass, RemoveUnusedNodesPass, RemoveUnusedOpsetsPass
 
-from skinedge.errors import WorkError
 from skinedge.export import placement
-from skinedge.export.graphs import constant, replace, source, store
+from skinedge.export.graphs import constant, replace, source, store, weight_levels
+from skinedge.export.matrix_products import approximate_gelu, is_operand, write_matrix_products
 from skinedge.quantization.grid import Grid
 
 _LARGEST_BIAS = 2**30
@@ -24,6 +24,7 @@ class Dialect:
     # int8, which keeps their range and halves their levels.
     activations: Literal["unsigned", "symmetric"]
     integer_convolutions: bool = False  # give each an int32 bias and a quantized output
+    matrix_products: bool = False  # for layers whose outputs stay in float
     requantize_moved_values: bool = False
     fuse_residuals: bool = False
 
@@ -31,6 +32,10 @@ class Dialect:
 def write_qdq(model: ir.Model, dialect: Dialect) -> None:
     """Rewrite `model` in place."""
     graph = model.graph
+    if dialect.matrix_products and any(map(is_operand, graph)):
+        write_matrix_products(graph)
+        approximate_gelu(graph)
+        RemoveUnusedNodesPass()(model)
     placement.drop_spare_grids(graph, keep_needed=dialect.integer_convolutions)
     if dialect.requantize_moved_values:
         placement.carry_grids(graph)
@@ -41,7 +46,7 @@ def write_qdq(model: ir.Model, dialect: Dialect) -> None:
             _quantize_bias(graph, node)
     for node in list(graph):
         if (grid := Grid.of(node)) and grid.role == "weight":
-            _write_weight(graph, node, grid)
+            replace(graph, node, _dequantized(graph, *weight_levels(node)))
         elif grid:
             _write_activation(graph, node, grid, dialect)
     for tidy in (RemoveUnusedNodesPass(), RemoveUnusedOpsetsPass(), NameFixPass()):
@@ -61,16 +66,6 @@ def _quantize_bias(graph: ir.Graph, conv: ir.Node) -> None:
     restored = _dequantized(graph, np.round(bias / step).astype(np.int32), step)
     conv.prepend(restored)
     conv.replace_input_with(2, restored.outputs[0])
-
-
-def _write_weight(graph: ir.Graph, marker: ir.Node, grid: Grid) -> None:
-    weights = constant(marker.inputs[0])
-    if weights is None:
-        raise WorkError("This backbone computes its weights, so cannot be INT8. Try another.")
-    step = np.array(grid.step, np.float32)
-    levels = np.round(weights / step.reshape(-1, *[1] * (weights.ndim - 1)))
-    stored = levels.clip(grid.lowest, grid.highest).astype(np.int8)
-    replace(graph, marker, _dequantized(graph, stored, step))
 
 
 def _write_activation(graph: ir.Graph, marker: ir.Node, grid: Grid, dialect: Dialect) -> None:

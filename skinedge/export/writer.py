@@ -16,6 +16,13 @@ class Examination(NamedTuple):
     finding: str  # for the user
 
 
+class Kernels(NamedTuple):
+    """Counted in the graph that a runtime really runs."""
+
+    integer_layers: int  # convolutions and matrix products
+    float_convolutions: int
+
+
 class Writer(Protocol):
     LIBRARIES: tuple[str, ...]  # whose versions the manifest adds
     DIALECT: Dialect
@@ -25,11 +32,12 @@ class Writer(Protocol):
     def examine(self, bundle: Bundle) -> Examination: ...
 
 
-def examine_on_cpu(bundle: Bundle, float_convolutions: Callable[[Path], int]) -> Examination:
+def examine_on_cpu(bundle: Bundle, kernels: Callable[[Path], Kernels]) -> Examination:
     """An INT8 graph that its runtime does not fuse gives right answers, slowly and silently."""
     finding = ""
     if bundle.manifest.precision == "int8":
+        integer, left = kernels(bundle.model_files[0])
         finding = "Every convolution runs on integer kernels."
-        if left := float_convolutions(bundle.model_files[0]):
-            finding = f"Warning: {left} of its convolutions run in float, so check its speed."
+        if left:
+            finding = f"Layers on integer kernels: {integer}. Convolutions left in float: {left}."
     return Examination(open_runner(bundle, threads=1), finding)

@@ -68,8 +68,22 @@ def traced_graph(network: Network, trunk_dtype: torch.dtype = torch.float32) -> 
     model = program.model
     # The exporter's notes hold stack traces, and with them the paths of this machine.
     ClearMetadataAndDocStringPass()(model)
+    _reorder_gelu(model.graph)
     model.ir_version = _IR_VERSION
     return model
+
+
+def _reorder_gelu(graph: ir.Graph) -> None:
+    """PyTorch writes x * (0.5 * (erf + 1)), and ONNX Runtime fuses only (0.5 * x) * (erf + 1)."""
+    for erf in [node for node in graph if node.op_type == "Erf"]:
+        chain = [erf]
+        for _ in range(3):
+            chain += chain[-1].successors()
+        if [node.op_type for node in chain] == ["Erf", "Add", "Mul", "Mul"]:
+            _, plus_one, halve, product = chain
+            halve.replace_input_with(1, product.inputs[0])
+            product.replace_input_with(0, halve.outputs[0])
+            product.replace_input_with(1, plus_one.outputs[0])
 
 
 def output_names(model: ir.Model) -> list[str]:

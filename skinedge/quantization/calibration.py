@@ -24,13 +24,21 @@ from skinedge.metrics.scores import Indices
 from skinedge.model.folding import fold
 from skinedge.model.hardware import CPU
 from skinedge.model.network import Network
+from skinedge.quantization.equalisation import equalise
+from skinedge.quantization.grid import Role
 from skinedge.quantization.hooks import run_with_hooks
+from skinedge.quantization.layers import (
+    Layer,
+    freeze_before,
+    quantizable_layers,
+    stays_in_integers,
+    weighted_layers,
+)
 from skinedge.quantization.pixels import fold_normalisation
 from skinedge.quantization.recipe import Recipe
 from skinedge.quantization.rounding import round_with_compensation
-from skinedge.quantization.sensitivity import convolutions
+from skinedge.quantization.simulation import FakeQuantize, quantizers
 
-SMALLEST_STEP = 1e-12
 _RANGE_ESTIMATORS = {
     "min-max": RangeEstimatorParametersSet.MINMAX,
     "mean-min-max": RangeEstimatorParametersSet.MEAN_MINMAX,
@@ -50,25 +58,48 @@ def calibration_set(labels: Indices, count: int, seed: int) -> Indices:
 
 def calibrated(network: Network, images: Pixels, recipe: Recipe) -> Network:
     """A copy of `network` whose trunk simulates INT8. The branches stay in FP32."""
+    role: Role = "activation" if stays_in_integers(network) else "operand"
+    network = with_nncf_quantizers(network, images, recipe)
+    placed = _nncf_quantizers(network)
+    # Inputs to which NNCF gave one quantizer must go on sharing it.
+    own = {each: _taken_over(each, role, recipe.weight_bits) for each in placed.values()}
+    for name, quantizer in placed.items():
+        network.set_submodule(name, own[quantizer])
+    if recipe.calibration.rounding == "compensated":
+        round_with_compensation(network, _weight_steps(network, images[0]), images)
+    return network
+
+
+def with_nncf_quantizers(network: Network, images: Pixels, recipe: Recipe) -> Network:
     _use_pytorch_kernels()
     nncf.set_log_level(logging.ERROR)
     network = copy.deepcopy(network).eval()
     fold(network.trunk.layers)
-    signed_pixels = fold_normalisation(network)
-    before = signed_pixels or nn.Identity()
-    compensate = recipe.calibration.rounding == "compensated"
-    layers = convolutions(network)
-    if unknown := [name for name in recipe.float_layers if name not in layers]:
+    names = weighted_layers(network)
+    if unknown := [name for name in recipe.float_layers if name not in names]:
         raise InputError(
-            f"float_layers names {some_of(unknown)}. Choose from {some_of(layers, limit=20)}."
+            f"float_layers names {some_of(unknown)}. Choose from {some_of(names, limit=20)}."
         )
+    throughout = stays_in_integers(network)
+    signed_pixels = fold_normalisation(network) if throughout else None
+    before = signed_pixels or nn.Identity()
     samples = nncf.Dataset(images, lambda image: before(network.normalise(CPU.batch(image[None]))))
-    ignored = _scope_of(recipe.float_layers, network.trunk, samples)
+    layers = quantizable_layers(network)
+    if throughout:
+        preset = nncf.QuantizationPreset.PERFORMANCE
+        ignored, _ = _operations(network.trunk, [layers[n] for n in recipe.float_layers], samples)
+    else:
+        preset = nncf.QuantizationPreset.MIXED  # GELU and hard-swish need a zero point
+        layers = {name: each for name, each in layers.items() if name not in recipe.float_layers}
+        freeze_before(network, layers)
+        equalise(network, layers, images)
+        _, ignored = _operations(network.trunk, layers.values(), samples)
     parameters = nncf.AdvancedQuantizationParameters(
         overflow_fix=nncf.OverflowFix.ENABLE
         if recipe.weight_bits == 7
         else nncf.OverflowFix.DISABLE,
-        disable_bias_correction=compensate,  # which corrects the biases itself
+        # Compensated rounding corrects the biases itself.
+        disable_bias_correction=recipe.calibration.rounding == "compensated",
         activations_range_estimator_params=_RANGE_ESTIMATORS[recipe.calibration.range],
         # NNCF would give depthwise inputs a range per channel, which only OpenVINO can run.
         activations_quantization_params=QuantizationParameters(per_channel=False),
@@ -78,54 +109,64 @@ def calibrated(network: Network, images: Pixels, recipe: Recipe) -> Network:
             network.trunk,
             samples,
             subset_size=len(images),
-            preset=nncf.QuantizationPreset.PERFORMANCE,
-            ignored_scope=ignored,
+            preset=preset,
+            ignored_scope=nncf.IgnoredScope(ignored),
             advanced_parameters=parameters,
         )
     if signed_pixels:
         _fix_input_grid(trunk)
     network.add_module("trunk", nn.Sequential(before, trunk))
-    if compensate:
-        round_with_compensation(network, _weight_steps(network, images[0]), images)
     return network
 
 
-def quantizers(module: nn.Module) -> dict[str, BaseQuantizer]:
+def _nncf_quantizers(module: nn.Module) -> dict[str, BaseQuantizer]:
     named = module.named_modules(remove_duplicate=False)
     return {name: each for name, each in named if isinstance(each, BaseQuantizer)}
 
 
 @torch.no_grad()
-def steps_of(quantizer: BaseQuantizer) -> Tensor:
-    low, high = (end.flatten().double() for end in quantizer.get_input_low_input_high())
-    steps: Tensor = (high - low) / (quantizer.levels - 1)
-    return steps.clamp(min=SMALLEST_STEP)
+def _taken_over(quantizer: BaseQuantizer, role: Role, weight_bits: int) -> FakeQuantize:
+    low, high = (end.double() for end in quantizer.get_input_low_input_high())
+    step = (high - low) / (quantizer.levels - 1)
+    if quantizer.per_channel:
+        # NNCF makes 7-bit weights by doubling an 8-bit range, which they could then outgrow.
+        highest = min(2 ** (weight_bits - 1), quantizer.level_high)
+        return FakeQuantize("weight", step.float(), -highest, highest)
+    lowest = quantizer.level_low or round((low / step).item())
+    own = FakeQuantize(role, step.float(), lowest, lowest + quantizer.levels - 1)
+    return own.requires_grad_(any(each.requires_grad for each in quantizer.parameters()))
 
 
-def _weight_steps(network: Network, image: Pixels) -> dict[nn.Conv2d, Tensor]:
+def _weight_steps(network: Network, image: Pixels) -> dict[Layer, Tensor]:
     """NNCF does not record whose weights a quantizer rounds, so watch what each is handed."""
-    owners = {each.weight: each for each in network.modules() if isinstance(each, nn.Conv2d)}
+    owners = {each.weight: each for each in network.modules() if isinstance(each, Layer)}
     steps = {}
 
-    def record(quantizer: BaseQuantizer, handed: Tensor, _: Tensor) -> None:
+    def record(quantizer: FakeQuantize, handed: Tensor, _: Tensor) -> None:
         if handed in owners:
-            steps[owners[handed]] = steps_of(quantizer).float()
+            steps[owners[handed]] = quantizer.step.flatten()
 
     run_with_hooks(network, image[None], quantizers(network).values(), record)
     return steps
 
 
-def _scope_of(
-    layers: Collection[str], trunk: nn.Module, samples: nncf.Dataset
-) -> nncf.IgnoredScope:
-    """NNCF numbers the convolutions of a traced model, so find each by its weights."""
+def _operations(
+    trunk: nn.Module, layers: Collection[Layer], samples: nncf.Dataset
+) -> tuple[list[str], list[str]]:
+    """NNCF's names for these layers' operations, and for all the others.
+
+    It numbers the operations of a traced model, so find each layer's by its weights.
+    """
     graph = nncf.build_graph(trunk, example_input=next(iter(samples.get_inference_data())))
-    weights = (graph.get_node_by_name(f"layers.{name}.weight") for name in layers)
-    return nncf.IgnoredScope([n.node_name for each in weights for n in graph.get_next_nodes(each)])
+    names = (name for name, module in trunk.named_modules() if module in layers)
+    weights = (graph.get_node_by_name(f"{name}.weight") for name in names)
+    theirs = [node.node_name for each in weights for node in graph.get_next_nodes(each)]
+    operations = (node for node in graph.get_all_nodes() if graph.get_previous_nodes(node))
+    return theirs, [node.node_name for node in operations if node.node_name not in theirs]
 
 
 def _fix_input_grid(trunk: nn.Module) -> None:
-    for name, quantizer in quantizers(trunk).items():
+    for name, quantizer in _nncf_quantizers(trunk).items():
         if "hooks.images_" in name:
             quantizer.signed = True
             quantizer.scale.data.fill_(quantizer.level_high)

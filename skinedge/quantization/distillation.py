@@ -1,56 +1,88 @@
 """Quantization-aware fine-tuning, in which the FP32 network is the teacher."""
 
-import math
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 from skinedge import distributed
 from skinedge.console import track
 from skinedge.errors import WorkError
+from skinedge.model.folding import fold
 from skinedge.model.network import Network
-from skinedge.quantization.calibration import quantizers
-from skinedge.quantization.recipe import FineTuningRecipe
+from skinedge.quantization.layers import Layer
+from skinedge.quantization.recipe import FineTuningRecipe, Recipe
+from skinedge.quantization.simulation import quantizers
 from skinedge.training.batches import Batches
 from skinedge.training.optimizers import set_learning_rate
 
+# Adam moves a weight by about the learning rate in a step. Over a cosine schedule whose steps times
+# rate come to less than this, a weight that starts on a level hardly ever gets to the next.
+_LEAST_USEFUL_TRAVEL = 0.1
+# So that a layer's output is still in the cache when the next layer reads it.
+_IMAGES_AT_ONCE_ON_A_CPU = 8
+
 
 def fine_tune(
-    student: Network, teacher: Network, batches: Batches, recipe: FineTuningRecipe
+    student: Network, teacher: Network, batches: Batches, recipe: Recipe
 ) -> Iterator[int]:
     """Train `student` in place, yielding each epoch's number as it ends."""
-    distributed.copy_leaders_weights(student)
-    optimizer = torch.optim.Adam(_parameter_groups(student, recipe))
-    # NNCF makes 7-bit weights by doubling an 8-bit range, which leaves them room to outgrow 7 bits.
-    limits = {
-        weights: weights.detach().abs().amax(tuple(range(1, weights.ndim)), keepdim=True)
-        for module in student.trunk.modules()
-        if isinstance(module, nn.Conv2d | nn.Linear)
-        for weights in [module.weight]
-    }
+    epochs, steps = recipe.fine_tuning.epochs, min(batches.per_epoch, recipe.fine_tuning.most_steps)
+    distiller = Distiller(student, teacher, recipe, epochs * steps)
     class_count = len(teacher.logit_offset)
     no_preference = np.ones((class_count, class_count))
-    # Dropout would be noise that the teacher does not share.
-    student.eval()
-    steps = min(batches.per_epoch, recipe.most_steps)
-    for epoch in range(1, recipe.epochs + 1):
+    for epoch in range(1, epochs + 1):
         batches.seed(epoch)
         for step in track(range(steps), f"Epoch {epoch}", steps):
-            progress = (epoch - 1 + (step + 0.5) / steps) / recipe.epochs
-            set_learning_rate(optimizer, "cosine", progress)
-            loss = distillation_loss(student, teacher, batches.draw(no_preference).pixels, recipe)
-            if not math.isfinite(loss.item()):
-                raise WorkError("The loss became NaN. Lower the recipe's learning rates.")
-            optimizer.zero_grad()
-            loss.backward()
-            distributed.average_gradients(student)
-            optimizer.step()
-            for weights, limit in limits.items():
-                weights.data.clamp_(-limit, limit)
+            progress = (epoch - 1 + (step + 0.5) / steps) / epochs
+            distiller.step(batches.draw(no_preference).pixels, progress)
         yield epoch
+
+
+class Distiller:
+    """Takes the steps of a fine-tuning that has `steps` in all."""
+
+    def __init__(self, student: Network, teacher: Network, recipe: Recipe, steps: int) -> None:
+        on_their_levels = recipe.calibration.rounding == "compensated"
+        if on_their_levels and steps * recipe.fine_tuning.learning_rate < _LEAST_USEFUL_TRAVEL:
+            for layer in student.trunk.modules():
+                if isinstance(layer, Layer):
+                    layer.weight.requires_grad_(False)
+        groups = _parameter_groups(student, recipe.fine_tuning)
+        self._optimizer = torch.optim.Adam(groups, fused=True)
+        # Dropout would be noise that the teacher does not share.
+        self._loss = distributed.replicated(_Loss(student.eval(), teacher, recipe.fine_tuning))
+
+    def step(self, pixels: Tensor, progress: float) -> None:
+        set_learning_rate(self._optimizer, "cosine", progress)
+        self._optimizer.zero_grad()
+        total = pixels.new_zeros(())
+        for part in pixels.split(_IMAGES_AT_ONCE_ON_A_CPU if pixels.is_cpu else len(pixels)):
+            loss = self._loss(part)
+            (loss * len(part) / len(pixels)).backward()
+            total += loss.detach()
+        if not total.isfinite():
+            raise WorkError("The loss became NaN. Lower the recipe's learning rates.")
+        self._optimizer.step()
+
+
+class _Loss(nn.Module):
+    """DistributedDataParallel must see all of the student's work in one forward pass."""
+
+    def __init__(self, student: Network, teacher: Network, recipe: FineTuningRecipe) -> None:
+        super().__init__()
+        self.student, self.recipe = student, recipe
+        self.teacher = copy.deepcopy(teacher).eval()
+        fold(self.teacher.trunk.layers)
+        self.teacher.requires_grad_(False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return distillation_loss(self.student, self.teacher, pixels, self.recipe)
 
 
 def distillation_loss(
@@ -59,7 +91,8 @@ def distillation_loss(
     with torch.no_grad():
         target_features = teacher.trunk(teacher.normalise(pixels))
         target = teacher.head(target_features)
-    features = student.trunk(student.normalise(pixels))
+    with _BiasApart():
+        features = student.trunk(student.normalise(pixels))
     outputs = student.head(features)
 
     soft, soft_target = (
@@ -76,13 +109,22 @@ def distillation_loss(
     return loss
 
 
+class _BiasApart(TorchFunctionMode):
+    """Asked for a convolution's bias gradient, PyTorch on a CPU computes the weights' as well."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: object, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func is torch.conv2d and not args[1].requires_grad and args[2] is not None:
+            features, weights, bias, *shape = args
+            return func(features, weights, None, *shape).add_(bias.view(-1, 1, 1))
+        return func(*args, **(kwargs or {}))
+
+
 def _parameter_groups(student: Network, recipe: FineTuningRecipe) -> list[dict[str, object]]:
     """Rates are relative to each tensor's size, which folding makes very uneven."""
     rates = dict.fromkeys(student.parameters(), recipe.learning_rate)
-    for quantizer in quantizers(student).values():
-        # A weight's range is already exact, so only activations learn theirs.
-        rate = 0 if quantizer.per_channel else recipe.range_learning_rate
-        rates |= dict.fromkeys(quantizer.parameters(), rate)
+    rates |= {each.step: recipe.range_learning_rate for each in quantizers(student).values()}
     return [
         {"params": [parameter], "peak_lr": rate * parameter.detach().square().mean().sqrt().item()}
         for parameter, rate in rates.items()

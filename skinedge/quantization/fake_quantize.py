@@ -1,4 +1,4 @@
-"""Writing what NNCF learned as a float graph with a Grid node in place of each quantizer.
+"""Writing a quantized network as a float graph with a Grid node in place of each quantizer.
 
 Each target then spells those nodes in the way that its own kernels need.
 """
@@ -8,15 +8,14 @@ from functools import partial
 
 import onnx_ir as ir
 import torch
-from nncf.torch.quantization.layers import BaseQuantizer
 from torch import Tensor, nn
 
 from skinedge.images import Pixels
 from skinedge.model.graph import traced_graph
 from skinedge.model.network import Network
-from skinedge.quantization.calibration import SMALLEST_STEP, quantizers, steps_of
-from skinedge.quantization.grid import DOMAIN, OP_TYPE, Grid, Role
+from skinedge.quantization.grid import DOMAIN, OP_TYPE, Grid
 from skinedge.quantization.hooks import run_with_hooks
+from skinedge.quantization.simulation import SMALLEST_STEP, quantizers
 
 
 class _Marker(nn.Module):
@@ -40,20 +39,12 @@ def fake_quantize_graph(quantized: Network, calibration_images: Pixels) -> ir.Mo
     for conv, grid in _convolution_output_grids(network, calibration_images).items():
         conv.register_forward_hook(partial(_mark_output, _Marker(grid)))
     for name, quantizer in quantizers(network).items():
-        network.set_submodule(name, _Marker(_learned_grid(quantizer)))
+        network.set_submodule(name, _Marker(quantizer.grid()))
     return traced_graph(network)
 
 
 def _mark_output(marker: _Marker, conv: nn.Module, inputs: object, output: Tensor) -> Tensor:
     return marker.forward(output)
-
-
-@torch.no_grad()
-def _learned_grid(quantizer: BaseQuantizer) -> Grid:
-    role: Role = "weight" if quantizer.per_channel else "activation"
-    low, step = quantizer.get_input_low_input_high()[0].flatten(), steps_of(quantizer).tolist()
-    lowest = quantizer.level_low or round(low[0].item() / step[0])
-    return Grid(role, tuple(step), lowest, lowest + quantizer.levels - 1)
 
 
 def _convolution_output_grids(network: Network, images: Pixels) -> dict[nn.Module, Grid]:

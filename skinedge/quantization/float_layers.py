@@ -22,7 +22,7 @@ def with_fewest_float_layers(quantizer: Quantizer, recipe: Recipe, agreement: fl
     outcome = quantizer.attempt(recipe)
     if reaches(outcome):
         return outcome
-    images = quantizer.batches.pixels[quantizer.calibration_set(recipe)]
+    images = quantizer.calibration_images(recipe)
     found = distributed.by_leader(
         lambda: layer_sensitivities(quantizer.teacher, images, recipe.weight_bits)
     )

@@ -8,9 +8,10 @@ import onnx_ir as ir
 DOMAIN = "skinedge"
 OP_TYPE = "Grid"
 
-# A spare grid covers a convolution's output that fine-tuning left in float, for runtimes
-# whose integer convolution must write integers.
-Role = Literal["weight", "activation", "spare"]
+# An operand is an activation that is rounded only for the one layer that reads it, in a trunk that
+# is otherwise float. A spare grid covers a convolution's output that fine-tuning left in float, for
+# runtimes whose integer convolution must write integers.
+Role = Literal["weight", "activation", "operand", "spare"]
 
 
 @dataclass(frozen=True)

@@ -12,18 +12,18 @@ from skinedge.model.hardware import CPU
 from skinedge.model.inference import predict
 from skinedge.model.network import Network
 
-Layer = TypeVar("Layer", bound=nn.Module)
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def run_with_hooks(
     network: Network,
     images: Pixels,
-    layers: Iterable[Layer],
-    observer: Callable[[Layer, Tensor, Tensor], None],
+    layers: Iterable[Module],
+    observer: Callable[[Module, Tensor, Tensor], None],
 ) -> None:
     """Run `images` through `network`, handing `observer` each layer, its input and its output."""
 
-    def hook(layer: Layer, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    def hook(layer: Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         # Or NNCF takes the observer's arithmetic for the network's, and rounds it.
         with disable_function_hook_mode():
             observer(layer, inputs[0], output)

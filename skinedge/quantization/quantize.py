@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from skinedge import distributed
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
+from skinedge.model.backbone import family_of
 from skinedge.quantization.float_layers import with_fewest_float_layers
 from skinedge.quantization.quantizer import Quantizer
 from skinedge.quantization.recipe import read_recipe
@@ -30,6 +31,12 @@ def quantize(
     chosen_recipe = read_recipe(recipe, epochs)
     opened = Run.find(run)
     opened.require_trained()
+    if family_of(backbone := opened.settings.model.backbone) == "transformer":
+        raise InputError(
+            f"{backbone} is a vision transformer, which skinedge does not quantize. Export it in "
+            f"FP32, or pass its skill to a small model with `skinedge train --teacher "
+            f"{opened.folder}`, and quantize that."
+        )
     with distributed.joined(), opened.locked() if distributed.is_leader() else nullcontext():
         dataset = Dataset.of_run(opened, "train", "val", moved_to=data)
         quantizer = Quantizer(opened, dataset)

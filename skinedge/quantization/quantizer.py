@@ -3,11 +3,13 @@
 import copy
 from dataclasses import dataclass
 
+import numpy as np
 import onnx_ir as ir
 
 from skinedge.console import note
 from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
+from skinedge.images import Pixels, read_image
 from skinedge.metrics import scores
 from skinedge.model.checkpoints import save_expected, trained_network
 from skinedge.model.hardware import CPU, Hardware
@@ -47,38 +49,37 @@ class Quantizer:
         self.hardware = Hardware.in_fp32(run.settings.training)
         self.training, self.validation = dataset.only("train"), dataset.only("val")
         self.batches = Batches(self.training, run.settings, self.hardware)
-        self.validation_pixels = cached_pixels(self.validation, run.settings.model.input_size)
+        self.validation_pixels = cached_pixels(self.validation, run.settings.model.input_rule)
         self.teacher = self.hardware.place(trained_network(run))
         self.fp32_probabilities = predict(self.teacher, self.validation_pixels, self.hardware)[
             "probabilities"
         ]
 
-    def calibration_set(self, recipe: Recipe) -> scores.Indices:
-        seed = self.run.settings.seed
-        return calibration_set(self.training.labels, recipe.calibration.images, seed)
+    def calibration_images(self, recipe: Recipe) -> Pixels:
+        paths, rule = self.training.paths, self.run.settings.model.input_rule
+        return np.stack([read_image(paths[index], rule) for index in self._calibration_set(recipe)])
 
     def attempt(self, recipe: Recipe) -> Outcome:
-        images = self.batches.pixels[self.calibration_set(recipe)]
+        images = self.calibration_images(recipe)
         note(f"Calibrating on {len(images)} training images, on {self.hardware}")
         student = self.hardware.place(calibrated(trained_network(self.run), images, recipe))
         first = self._candidate(student, "Calibrated")
         tuned = None
-        for epoch in fine_tune(student, self.teacher, self.batches, recipe.fine_tuning):
+        for epoch in fine_tune(student, self.teacher, self.batches, recipe):
             latest = self._candidate(student, f"Epoch {epoch}/{recipe.fine_tuning.epochs}")
             tuned = _closer(tuned or latest, latest)
         return Outcome(recipe, first, tuned)
 
     def store(self, outcome: Outcome) -> QuantizationSummary:
         recipe, first, tuned = outcome.recipe, outcome.calibrated, outcome.fine_tuned
-        kept, chosen = outcome.kept, self.calibration_set(recipe)
+        kept, chosen = outcome.kept, self._calibration_set(recipe)
         with staged(self.run.quantized) as draft:
             cases = (self.training.cases[index] for index in chosen)
             rows = ((case.image, case.label) for case in cases)
             write_csv(draft / stored.CALIBRATION_SET, ("image", "label"), rows)
-            ir.save(
-                fake_quantize_graph(kept.network, self.batches.pixels[chosen]), draft / stored.GRAPH
-            )
-            checks = check_images(self.validation, kept.network.input_size)
+            graph = fake_quantize_graph(kept.network, self.calibration_images(recipe))
+            ir.save(graph, draft / stored.GRAPH)
+            checks = check_images(self.validation, kept.network.input_rule)
             save_expected(draft / stored.EXPECTED, predict(kept.network, checks, CPU))
             summary = QuantizationSummary(
                 recipe=recipe,
@@ -93,6 +94,10 @@ class Quantizer:
             )
             write_record(draft / stored.SUMMARY, summary)
         return summary
+
+    def _calibration_set(self, recipe: Recipe) -> scores.Indices:
+        seed = self.run.settings.seed
+        return calibration_set(self.training.labels, recipe.calibration.images, seed)
 
     def _candidate(self, student: Network, name: str) -> _Candidate:
         likeness = self._likeness(

@@ -14,6 +14,7 @@ from torch.nn import functional
 from skinedge.images import Pixels
 from skinedge.model.network import Network
 from skinedge.quantization.hooks import run_with_hooks
+from skinedge.quantization.layers import Layer
 
 _PATCHES_OF_AN_IMAGE = 64
 # Keeps the update from leaning on directions that the calibration images hardly reach.
@@ -22,15 +23,16 @@ _DAMPING = 0.01
 
 @torch.no_grad()
 def round_with_compensation(
-    network: Network, steps: Mapping[nn.Conv2d, Tensor], images: Pixels
+    network: Network, steps: Mapping[Layer, Tensor], images: Pixels
 ) -> None:
-    """Put each convolution's weights on its grid, which has a step for each output channel."""
-    for conv, (mean, covariance) in _input_moments(network, list(steps), images).items():
-        weights = conv.weight.reshape(conv.groups, -1, mean.shape[1])
-        rounded = compensated(weights, steps[conv].view(conv.groups, -1), covariance)
-        if conv.bias is not None:
-            conv.bias += ((weights - rounded) @ mean[..., None]).flatten()
-        conv.weight.copy_(rounded.view(conv.weight.shape))
+    """Put each layer's weights on its grid, which has a step for each output channel."""
+    for layer, (mean, covariance) in _input_moments(network, list(steps), images).items():
+        groups, inputs = mean.shape
+        weights = layer.weight.reshape(groups, -1, inputs)
+        rounded = compensated(weights, steps[layer].view(groups, -1), covariance)
+        if layer.bias is not None:
+            layer.bias += ((weights - rounded) @ mean[..., None]).flatten()
+        layer.weight.copy_(rounded.view(layer.weight.shape))
 
 
 def compensated(weights: Tensor, step: Tensor, covariance: Tensor) -> Tensor:
@@ -51,28 +53,35 @@ def compensated(weights: Tensor, step: Tensor, covariance: Tensor) -> Tensor:
 
 
 def _input_moments(
-    network: Network, convolutions: list[nn.Conv2d], images: Pixels
-) -> dict[nn.Conv2d, tuple[Tensor, Tensor]]:
-    """The mean and covariance of the patches that each convolution sees."""
-    sums: dict[nn.Conv2d, Tensor] = {}
+    network: Network, layers: list[Layer], images: Pixels
+) -> dict[Layer, tuple[Tensor, Tensor]]:
+    """The mean and covariance of the patches that each layer sees."""
+    sums: dict[Layer, Tensor] = {}
     random = torch.Generator().manual_seed(0)
 
-    def add(conv: nn.Conv2d, features: Tensor, _: Tensor) -> None:
-        # A convolution that pads by itself, as TensorFlow's do, is taken to pad evenly.
-        same = isinstance(conv, Conv2dSame)
-        padding = [size // 2 for size in conv.kernel_size] if same else conv.padding
-        shape = conv.kernel_size, conv.dilation, padding, conv.stride
-        patches = functional.unfold(features, *shape)  # type: ignore[arg-type]
+    def add(layer: Layer, features: Tensor, _: Tensor) -> None:
+        patches, groups = _patches(layer, features), getattr(layer, "groups", 1)
         chosen = torch.randperm(patches.shape[2], generator=random)[:_PATCHES_OF_AN_IMAGE]
-        columns = patches[..., chosen].transpose(0, 1).flatten(1).unflatten(0, (conv.groups, -1))
+        columns = patches[..., chosen].transpose(0, 1).flatten(1).unflatten(0, (groups, -1))
         # With a row of ones, one product holds the count, the sums and the sums of products.
         columns = functional.pad(columns, (0, 0, 1, 0), value=1)
-        sums[conv] = sums.get(conv, 0) + columns @ columns.transpose(1, 2)
+        sums[layer] = sums.get(layer, 0) + columns @ columns.transpose(1, 2)
 
-    run_with_hooks(network, images, convolutions, add)
+    run_with_hooks(network, images, layers, add)
     moments = {}
-    for conv, total in sums.items():
+    for layer, total in sums.items():
         means = total.div_(total[0, 0, 0].item())
         mean = means[:, 0, 1:]
-        moments[conv] = mean, means[:, 1:, 1:].sub_(mean[:, :, None] * mean[:, None])
+        moments[layer] = mean, means[:, 1:, 1:].sub_(mean[:, :, None] * mean[:, None])
     return moments
+
+
+def _patches(layer: Layer, features: Tensor) -> Tensor:
+    """Images x inputs x positions."""
+    if isinstance(layer, nn.Linear):
+        return features.reshape(len(features), -1, layer.in_features).transpose(1, 2)
+    # A convolution that pads by itself, as TensorFlow's do, is taken to pad evenly.
+    same = isinstance(layer, Conv2dSame)
+    padding = [size // 2 for size in layer.kernel_size] if same else layer.padding
+    shape = layer.kernel_size, layer.dilation, padding, layer.stride
+    return functional.unfold(features, *shape)  # type: ignore[arg-type]

@@ -1,0 +1,105 @@
+"""Spelling the layers that sit between float operations as ONNX Runtime runs them fastest.
+
+Its integer convolution must write integers, which the next operation would only turn back into
+float. Its integer matrix product writes float, and it fuses the pattern below into one kernel,
+which also finds each image's own range. That is no slower than a fixed range, and it is finer.
+"""
+
+import numpy as np
+import onnx_ir as ir
+
+from skinedge.export.graphs import Chain, constant, only_consumer, replace, source, weight_levels
+from skinedge.quantization.grid import Grid
+
+_CHANNELS_LAST, _CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
+
+
+def is_operand(node: ir.Node | None) -> bool:
+    grid = Grid.of(node)
+    return grid is not None and grid.role == "operand"
+
+
+def write_matrix_products(graph: ir.Graph) -> None:
+    for node in [node for node in graph if is_operand(source(node))]:
+        if node.op_type == "Conv" and _multiplies_patches(node):
+            _write_convolution(graph, node)
+        elif node.op_type == "MatMul" and Grid.of(source(source(node, 1))):
+            _write_linear(graph, node)
+
+
+def approximate_gelu(graph: ir.Graph) -> None:
+    """GELU's tanh form runs faster, and is within 0.0005, far less than a step of INT8."""
+    for erf in [node for node in graph if node.op_type == "Erf"]:
+        divide = source(erf)
+        if divide and divide.op_type == "Div" and (values := divide.inputs[0]):
+            chain = Chain(graph, values).then("Pow", np.float32(3))
+            chain.then("Mul", np.float32(0.044715)).then("Add", values)
+            chain.then("Mul", np.float32(np.sqrt(2 / np.pi))).then("Tanh")
+            replace(graph, erf, *chain.nodes)
+
+
+def _multiplies_patches(conv: ir.Node) -> bool:
+    marker, attributes = source(conv, 1), conv.attributes
+    weights = constant(marker.inputs[0]) if marker else None
+    return (
+        weights is not None
+        and tuple(attributes.get_ints("strides", (1, 1))) == weights.shape[2:]
+        and not any(attributes.get_ints("pads", ()))
+        and set(attributes.get_ints("dilations", (1,))) == {attributes.get_int("group", 1)} == {1}
+    )
+
+
+def _write_convolution(graph: ir.Graph, conv: ir.Node) -> None:
+    levels, step = weight_levels(source(conv, 1))
+    bias = constant(conv.inputs[2]) if len(conv.inputs) > 2 else None
+    if (spare := only_consumer(conv)) and (grid := Grid.of(spare)) and grid.role == "spare":
+        replace(graph, spare)
+    factors = _take_layer_scale(graph, conv, len(levels))
+    chain = Chain(graph, _unrounded(conv)).then("Transpose", perm=_CHANNELS_LAST)
+    if levels.shape[2:] != (1, 1):
+        _gather_patches(chain, conv, *levels.shape[2:])
+    _multiply(chain, levels.transpose(2, 3, 1, 0).reshape(-1, len(levels)), step * factors)
+    if bias is not None:
+        chain.then("Add", bias * factors)
+    replace(graph, conv, *chain.then("Transpose", perm=_CHANNELS_FIRST).nodes)
+
+
+def _take_layer_scale(graph: ir.Graph, conv: ir.Node, channels: int) -> np.ndarray:
+    """Remove a multiplication of each output channel by a constant, and return the constants."""
+    after = only_consumer(conv)
+    factors = constant(after.inputs[1]) if after and after.op_type == "Mul" else None
+    if after is None or factors is None or factors.shape[-3:] != (channels, 1, 1):
+        return np.ones(channels, np.float32)
+    replace(graph, after)
+    return factors.flatten()
+
+
+def _write_linear(graph: ir.Graph, product: ir.Node) -> None:
+    levels, step = weight_levels(source(source(product, 1)))  # the weights come through a Transpose
+    chain = Chain(graph, _unrounded(product))
+    _multiply(chain, levels.T, step)
+    replace(graph, product, *chain.nodes)
+
+
+def _gather_patches(chain: Chain, conv: ir.Node, height: int, width: int) -> None:
+    shape = conv.outputs[0].shape
+    assert shape is not None
+    rows, columns = shape.numpy()[2:]
+    chain.then("Slice", [0, 0], [rows * height, columns * width], [1, 2])
+    chain.then("Reshape", [rows, height, columns, -1]).then("Transpose", perm=[0, 2, 1, 3])
+    chain.then("Reshape", [1, rows, columns, -1])
+
+
+def _multiply(chain: Chain, levels: np.ndarray, step: np.ndarray) -> None:
+    chain.then("DynamicQuantizeLinear", outputs=3)
+    _, input_step, zero_point = chain.nodes[-1].outputs
+    steps = Chain(chain.graph, input_step).then("Mul", step)
+    chain.nodes += steps.nodes
+    chain.then("MatMulInteger", levels, zero_point, np.array(0, np.int8))
+    chain.then("Cast", to=ir.DataType.FLOAT).then("Mul", steps.value)
+
+
+def _unrounded(layer: ir.Node) -> ir.Value:
+    marker = source(layer)
+    assert marker is not None and marker.inputs[0] is not None
+    return marker.inputs[0]

@@ -1,0 +1,90 @@
+"""Evening out the channels that go into a layer, so that one range suits them all.
+
+After LayerNorm, GELU or hard-swish a few channels are many times larger than the rest, which are
+then left with a handful of levels. Each channel is divided by a factor and its weights are
+multiplied by it, as in SmoothQuant (Xiao and others, 2023). In FP32 this changes nothing.
+"""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, fx, nn
+from torch.nn import functional
+
+from skinedge.images import Pixels
+from skinedge.model.network import Network
+from skinedge.quantization.hooks import run_with_hooks
+from skinedge.quantization.layers import Layer, is_matrix_product
+
+# The share of the unevenness that the weights take on.
+_STRENGTH = 0.5
+# A channel that the calibration images hardly reach may be larger in other images.
+_SMALLEST_SHARE = 0.02
+
+
+class _ChannelScale(nn.Module):
+    factors: Tensor
+
+    def __init__(self, factors: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("factors", factors)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values * self.factors
+
+
+@torch.no_grad()
+def equalise(network: Network, layers: Mapping[str, Layer], images: Pixels) -> None:
+    """Change the trunk in place. A LayerNorm before a layer takes the factors at no cost."""
+    graph = network.trunk.layers
+    products = {name: layer for name, layer in layers.items() if is_matrix_product(layer)}
+    ranges = _channel_ranges(network, list(products.values()), images)
+    for name, layer in products.items():
+        weights = layer.weight.transpose(0, 1).flatten(1)
+        low, high = ranges[layer]
+        norm = _own_layer_norm(graph, name) if layer.bias is not None else []
+        middle = (low + high) / 2 if norm else torch.zeros_like(low)
+        reach = torch.maximum(high - middle, middle - low)
+        factors = _floored(reach) ** _STRENGTH / _floored(weights.norm(dim=1)) ** (1 - _STRENGTH)
+        along_channels = (-1, *[1] * (layer.weight.ndim - 2))
+        if norm and layer.bias is not None:
+            layer.bias += (layer.weight * middle.view(along_channels)).flatten(1).sum(1)
+            gain, shift = norm
+            shift.sub_(middle).div_(factors)
+            gain.div_(factors)
+        else:
+            scale = _ChannelScale(1 / factors.view(along_channels))
+            graph.set_submodule(name, nn.Sequential(scale, layer))
+        layer.weight.mul_(factors.view(along_channels))
+
+
+def _floored(sizes: Tensor) -> Tensor:
+    return (sizes / sizes.max().clamp(min=1e-12)).clamp(min=_SMALLEST_SHARE)
+
+
+def _own_layer_norm(graph: fx.GraphModule, name: str) -> list[nn.Parameter]:
+    """The weight and bias of the LayerNorm that feeds this layer and nothing else, if one does."""
+    node, *others = graph.graph.find_nodes(op="call_module", target=name)
+    source = node.all_input_nodes[0]
+    if source.target == "permute" and len(source.users) == 1:
+        source = source.all_input_nodes[0]
+    if others or len(source.users) > 1 or source.target is not functional.layer_norm:
+        return []
+    affine = [each for each in source.all_input_nodes if each.op == "get_attr"]
+    return [graph.get_parameter(str(each.target)) for each in affine] if len(affine) == 2 else []
+
+
+def _channel_ranges(
+    network: Network, layers: list[Layer], images: Pixels
+) -> dict[Layer, tuple[Tensor, Tensor]]:
+    ranges: dict[Layer, tuple[Tensor, Tensor]] = {}
+
+    def widen(layer: Layer, features: Tensor, _: Tensor) -> None:
+        rows = (features if isinstance(layer, nn.Linear) else features.movedim(1, -1)).flatten(
+            0, -2
+        )
+        low, high = ranges.get(layer, (rows[0], rows[0]))
+        ranges[layer] = low.minimum(rows.amin(0)), high.maximum(rows.amax(0))
+
+    run_with_hooks(network, images, layers, widen)
+    return ranges
