@@ -33,9 +33,22 @@ def _broken_quantization_rules(node: ir.Node) -> Iterator[str]:
 def _head_values(graph: ir.Graph) -> Iterator[ir.Value]:
     """All that is computed from the bilinear product on, or from a pooled head's last mean."""
     nodes = list(graph)
-    products = [n for n in nodes if n.op_type == "MatMul" and not any(map(is_stored, n.inputs))]
-    means = [node for node in nodes if node.op_type == "ReduceMean"]
-    for node in nodes[nodes.index((products or means)[-1]) :]:
+    pooling = next(filter(_pools, _ancestors(graph, graph.outputs[0])))
+    for node in nodes[nodes.index(pooling) :]:
         yield from (
             value for value in node.outputs if value.dtype and value.dtype.is_floating_point()
         )
+
+
+def _pools(node: ir.Node) -> bool:
+    bilinear = node.op_type == "MatMul" and not any(map(is_stored, node.inputs))
+    return bilinear or node.op_type == "ReduceMean"
+
+
+def _ancestors(graph: ir.Graph, output: ir.Value) -> Iterator[ir.Node]:
+    """The nodes that `output` is computed from, the last first."""
+    needed: set[ir.Value | None] = {output}
+    for node in reversed(graph):
+        if needed.intersection(node.outputs):
+            needed.update(node.inputs)
+            yield node
