@@ -1,10 +1,12 @@
 import shutil
+from types import SimpleNamespace
 
 import onnx_ir as ir
 import pytest
 
 from skinedge.export import onnx as onnx_target
 from skinedge.export import openvino as openvino_target
+from skinedge.export import speed
 from skinedge.run import Run
 
 
@@ -13,8 +15,11 @@ from skinedge.run import Run
     [(onnx_target, "onnx-{}/model.onnx"), (openvino_target, "openvino-{}/model.xml")],
 )
 def test_count_of_float_convolutions_sees_them(demo_run, target, model_file):
-    assert target.float_convolutions(demo_run / "export" / model_file.format("fp32")) > 5
-    assert target.float_convolutions(demo_run / "export" / model_file.format("int8")) == 0
+    fp32, int8 = (
+        target.kernels(demo_run / "export" / model_file.format(p)) for p in ("fp32", "int8")
+    )
+    assert fp32.float_convolutions > 5
+    assert (fp32.integer_layers, *int8) == (0, fp32.float_convolutions, 0)
 
 
 def test_fp16_graph_keeps_the_branches_in_fp32(demo_run):
@@ -54,3 +59,24 @@ def test_second_command_on_a_run_is_turned_away(cli, run):
     with Run(run).locked():
         result = cli("export", run, "--target", "onnx")
     assert (result.code, "Another command" in result.err) == (2, True)
+
+
+def test_int8_export_reports_its_measured_speed_beside_fp32(cli, run):
+    lines = cli("export", run, "--target", "all", "--precision", "int8").err.splitlines()
+    for target in ("onnx", "openvino", "android"):
+        (line,) = (each for each in lines if each.startswith(f"{target}-int8"))
+        assert "Every convolution runs on integer kernels" in line
+        assert "times as fast as FP32 here" in line
+    assert not [line for line in lines if "simulation" in line and "as fast" in line]
+
+
+@pytest.mark.parametrize(
+    ("int8_seconds", "ratio", "warns"), [(1, "4.00", False), (5, "0.80", True)]
+)
+def test_int8_that_is_no_faster_gets_a_warning(monkeypatch, int8_seconds, ratio, warns):
+    spent = []
+    monkeypatch.setattr(speed, "time", SimpleNamespace(perf_counter=lambda: sum(spent)))
+    runners = lambda _: spent.append(int8_seconds), lambda _: spent.append(4)
+    finding = speed.speed_finding(*runners, images=range(3))
+    assert f"{ratio} times as fast" in finding
+    assert finding.startswith("Warning") == warns

@@ -34,7 +34,7 @@ def write(model: ir.Model, folder: Path) -> None:
 
 
 def examine(bundle: Bundle) -> Examination:
-    runner, finding = onnx.examine(bundle)
+    runner, finding, _ = onnx.examine(bundle)
     return Examination(runner, f"Checked on this machine, not on a phone. {finding}")
 
 

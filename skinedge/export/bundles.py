@@ -1,5 +1,6 @@
 """The export command."""
 
+import tempfile
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -15,6 +16,7 @@ from skinedge.export.checks import Expected
 from skinedge.export.operating_point import set_operating_point
 from skinedge.export.qdq import Dialect, write_qdq
 from skinedge.export.scores import write_scores
+from skinedge.export.speed import speed_finding
 from skinedge.export.writer import Writer
 from skinedge.model.checkpoints import load_expected, trained_network
 from skinedge.model.graph import float_graph, output_names
@@ -22,6 +24,7 @@ from skinedge.model.inference import check_images
 from skinedge.predictions import run_chance_warning
 from skinedge.quantization import stored
 from skinedge.run import Run
+from skinedge.runtimes.runner import Runner
 from skinedge.storage import StrPath, own_file, staged
 from skinedge.targets import PRECISIONS, TARGETS, Precision, Target
 
@@ -100,32 +103,47 @@ class _Source:
 
 
 def _export(source: _Source, target: Target, writer: Writer, precision: Precision) -> Path:
-    run, int8 = source.run, precision == "int8"
-    folder = run.bundles / f"{target.name}-{precision}"
+    folder = source.run.bundles / f"{target.name}-{precision}"
     with staged(folder) as draft:
         draft.mkdir()
-        graph = source.graph(precision, writer.DIALECT)
-        writer.write(graph, draft)
-        if target.carries_scores:
-            write_scores(run, source.flag, draft)
-        summary = stored.read_summary(run) if int8 else None
-        bundle = Bundle.seal(
-            draft,
-            run,
-            target.name,
-            precision,
-            outputs=output_names(graph),
-            temperature=source.temperature,
-            flag=source.flag,
-            quantization=summary.kept if summary else None,
-            quantized_sha256=summary.graph_sha256 if summary else None,
-            libraries=writer.LIBRARIES + (("nncf",) if int8 else ()),
-        )
-        runner, finding = writer.examine(bundle)
+        bundle = _write(source, target, writer, precision, draft)
+        runner, finding, simulated = writer.examine(bundle)
         with runner:
             moved = source.expected(precision).check(bundle, runner)
+            if precision == "int8" and not simulated:
+                finding += f" {_beside_fp32(source, target, writer, runner)}"
     note(f"{bundle.name}: probabilities differ from PyTorch's by {moved:.1e}. {finding}".rstrip())
     return folder
+
+
+def _write(
+    source: _Source, target: Target, writer: Writer, precision: Precision, folder: Path
+) -> Bundle:
+    run, int8 = source.run, precision == "int8"
+    graph = source.graph(precision, writer.DIALECT)
+    writer.write(graph, folder)
+    if target.carries_scores:
+        write_scores(run, source.flag, folder)
+    summary = stored.read_summary(run) if int8 else None
+    return Bundle.seal(
+        folder,
+        run,
+        target.name,
+        precision,
+        outputs=output_names(graph),
+        temperature=source.temperature,
+        flag=source.flag,
+        quantization=summary.kept if summary else None,
+        quantized_sha256=summary.graph_sha256 if summary else None,
+        libraries=writer.LIBRARIES + (("nncf",) if int8 else ()),
+    )
+
+
+def _beside_fp32(source: _Source, target: Target, writer: Writer, int8: Runner) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle = _write(source, target, writer, "fp32", Path(scratch))
+        with writer.examine(bundle).runner as fp32:
+            return speed_finding(int8, fp32, source.expected("fp32").images)
 
 
 def _writers(target: str) -> dict[Target, Writer]:

@@ -28,5 +28,5 @@ def examine(bundle: Bundle) -> Examination:
         runner = open_runner(bundle, threads=1)
     except UnavailableError:
         finding = "Checked by simulation. No engine was built, and `skinedge doctor` says why."
-        return Examination(open_simulation(bundle), finding)
+        return Examination(open_simulation(bundle), finding, simulated=True)
     return Examination(runner, f"Built the engine on {runner.info.gpu}, and checked that.")

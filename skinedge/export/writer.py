@@ -14,6 +14,7 @@ from skinedge.runtimes.runner import Runner, open_runner
 class Examination(NamedTuple):
     runner: Runner  # to compare with PyTorch, and then to close
     finding: str  # for the user
+    simulated: bool = False  # by another runtime, whose speed says nothing
 
 
 class Kernels(NamedTuple):
