@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -32,20 +32,21 @@ def some_of(names: Iterable[object], limit: int = 5) -> str:
     return ", ".join(texts[:limit]) + rest
 
 
-def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+def track(items: Iterable[T], description: str | Callable[[], str], total: int) -> Iterator[T]:
     """Yield `items` under a progress bar, or with an occasional line when stderr is a log."""
+    describe = description if callable(description) else lambda: description
     if sys.stderr.isatty() and total > 1 and not is_silent():
-        yield from _track_in_terminal(items, description, total)
+        yield from _track_in_terminal(items, describe, total)
         return
     last_line = time.monotonic()
     for done, item in enumerate(items):
         if time.monotonic() - last_line > _SECONDS_BETWEEN_LOG_LINES:
-            note(f"{description}: {done:,} of {total:,}")
+            note(f"{describe()}: {done:,} of {total:,}")
             last_line = time.monotonic()
         yield item
 
 
-def _track_in_terminal(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+def _track_in_terminal(items: Iterable[T], describe: Callable[[], str], total: int) -> Iterator[T]:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
@@ -54,4 +55,7 @@ def _track_in_terminal(items: Iterable[T], description: str, total: int) -> Iter
         console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=4
     )
     with bar:
-        yield from bar.track(items, total=total, description=escape(description))
+        task = bar.add_task(escape(describe()), total=total)
+        for item in bar.track(items, total=total, task_id=task):
+            yield item
+            bar.update(task, description=escape(describe()))

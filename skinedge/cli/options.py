@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 import typer
 from typer import Argument, Option
 
+from skinedge.console import is_silent
+
 if TYPE_CHECKING:
     from skinedge.data.options import LabelOptions
     from skinedge.storage import Record
@@ -47,6 +49,9 @@ DataArgument = Annotated[
 ]
 Preset = Annotated[str | None, Option(help="accurate (the default), edge, tiny or paper.")]
 Config = Annotated[Path | None, Option(help="A TOML file of changes to the preset.")]
+TensorBoard = Annotated[
+    bool, Option("--tensorboard", help="Log each epoch to the run's tensorboard folder.")
+]
 Epochs = Annotated[int | None, Option(help="Epochs in both stages together.")]
 
 Labels: TypeAlias = "LabelOptions | None"
@@ -110,7 +115,7 @@ def show_and_save(show: Callable[[R], None], result: R, json: Path | None) -> No
     try:
         show(result)
     finally:
-        if json is not None:
+        if json is not None and not is_silent():
             # A list of numbers goes on one line: raw outputs would otherwise take a million.
             text = re.sub(r"\n +(?=[-\d])", "", result.model_dump_json(indent=2))
             json.write_text(text + "\n", encoding="utf-8")

@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 
 import torch
 
@@ -24,6 +26,7 @@ from skinedge.training.history import Epoch, best_epoch, write_history
 from skinedge.training.learner import Learner
 from skinedge.training.optimizers import set_learning_rate
 from skinedge.training.teachers import Teachers
+from skinedge.training.time_left import TimeLeft
 
 _COLLAPSED_DISTANCE = 0.15
 # Reading the loss or the similarity matrix stalls a GPU, and the matrix changes slowly.
@@ -45,6 +48,7 @@ class Trainer:
         )
         self.learner = Learner(network, settings, self.hardware, teachers)
         self.history: list[Epoch] = []
+        self._time_left = TimeLeft(settings)
 
     def restore(self, run: Run) -> int:
         """Take up the run's last checkpoint, if it has one, and return the epochs done."""
@@ -56,7 +60,7 @@ class Trainer:
             note(f"Resuming after epoch {len(self.history)}")
         return len(self.history)
 
-    def fit(self, run: Run) -> None:
+    def fit(self, run: Run, log: Callable[[Epoch], None] | None = None) -> None:
         note(f"Training for {self.settings.epochs} epochs on {self.hardware}")
         for number in range(len(self.history) + 1, self.settings.epochs + 1):
             started = time.monotonic()
@@ -64,7 +68,9 @@ class Trainer:
             self.history.append(epoch)
             if distributed.is_leader():
                 self._save(run)
-            note(str(epoch))
+            if log:
+                log(epoch)
+            note(self._time_left.after(str(epoch)))
             embedding_trained = epoch.stage == 2 and self.settings.loss.alpha < 1
             if embedding_trained and epoch.mean_distance < _COLLAPSED_DISTANCE:
                 warn(f"The embedding has collapsed. If it stays so, {_cure(self.settings)}.")
@@ -79,7 +85,9 @@ class Trainer:
         self.learner.begin_epoch()
         size = training_size(self.settings, (epoch - 1) / self.settings.epochs)
         steps, total = self.batches.per_epoch, torch.zeros(2, device=self.hardware.device)
-        for step in track(range(steps), f"Epoch {epoch}/{self.settings.epochs}", steps):
+        self._time_left.reach(epoch, 0)
+        title = partial(self._time_left.after, f"Epoch {epoch}/{self.settings.epochs}")
+        for step in track(range(steps), title, steps):
             if step % _STEPS_BETWEEN_WAITS == 0:
                 similarity = self.learner.similarity.matrix.cpu().numpy().copy()
                 _require_finite(total[0].item() + similarity.sum(), epoch)
@@ -88,6 +96,7 @@ class Trainer:
             batch = self.batches.draw(similarity, size, self.settings.loss.views if joint else 1)
             steps_done = (epoch - 1) * steps + step
             total += self.learner.step(batch, steps_done, joint=joint)
+            self._time_left.reach(epoch, (step + 1) / steps)
         loss, accuracy = (total / steps).tolist()
         return _require_finite(loss, epoch), accuracy
 

@@ -1,7 +1,7 @@
 """The train command."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from skinedge.predictions import run_chance_warning
 from skinedge.run import Folders, Run, new_run_folder
 from skinedge.settings import Settings
 from skinedge.storage import StrPath
-from skinedge.training.history import best_epoch
+from skinedge.training.history import Epoch, best_epoch
 from skinedge.training.loop import Trainer
 from skinedge.training.request import Request
 from skinedge.training.start import DataSource, follow_run, resume_run, start_run
@@ -35,11 +35,13 @@ def train(
     labels: LabelOptions | None = None,
     compile: bool = False,
     resume: bool = False,
+    tensorboard: bool = False,
 ) -> Path:
     """Train BCNN-CTN on the images in one or more `data` folders, and return the run's folder.
 
     Settings come from the preset and its variant, then the `config` file, then the other arguments.
     `teachers` are trained runs, on the same split, whose predictions the new one learns from.
+    `tensorboard` also logs each epoch to the run's folder of that name.
     """
     options = {
         "preset": preset,
@@ -56,13 +58,21 @@ def train(
     with distributed.joined():
         if resume:
             run = Run.find(out)
-            return train_run(source, run.folder, request.for_resuming(run), resume=True)
+            return train_run(source, run.folder, request.for_resuming(run), True, tensorboard)
         settings = request.for_new_run()
         folder = Path(out) if out is not None else new_run_folder(settings.preset)
-        return train_run(source, folder, settings)
+        return train_run(source, folder, settings, tensorboard=tensorboard)
 
 
-def train_run(source: DataSource, folder: Path, settings: Settings, resume: bool = False) -> Path:
+def train_run(
+    source: DataSource,
+    folder: Path,
+    settings: Settings,
+    resume: bool = False,
+    tensorboard: bool = False,
+) -> Path:
+    if tensorboard:  # first, so that a missing library leaves no run behind
+        from skinedge.training.tensorboard import tensorboard_log
     with ExitStack() as held:
         if distributed.is_leader() and resume:
             run = Run(folder)
@@ -73,18 +83,22 @@ def train_run(source: DataSource, folder: Path, settings: Settings, resume: bool
         folder = distributed.by_leader(lambda: run.folder)
         if not distributed.is_leader():
             run, trainer = follow_run(source.folders, folder)
-        _finish(run, trainer)
+        note(f"The run is {run.folder}")
+        trainer.restore(run)
+        log = None
+        if tensorboard and distributed.is_leader():
+            log = held.enter_context(tensorboard_log(run, trainer.history))
+        _finish(run, trainer, log)
     return folder
 
 
-def _finish(run: Run, trainer: Trainer) -> None:
-    note(f"The run is {run.folder}")
+def _finish(run: Run, trainer: Trainer, log: Callable[[Epoch], None] | None) -> None:
     if leak := run.leak:
         warn(str(leak))
-    if trainer.restore(run) < trainer.settings.epochs:
+    if len(trainer.history) < trainer.settings.epochs:
         # It would be of an older checkpoint.
         distributed.by_leader(lambda: shutil.rmtree(run.reference, ignore_errors=True))
-        trainer.fit(run)
+        trainer.fit(run, log)
     distributed.by_leader(lambda: None if run.reference.is_dir() else write_reference(run))
     best = best_epoch(trainer.history)
     note(

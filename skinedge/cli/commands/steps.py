@@ -54,6 +54,8 @@ def train(
     ] = None,
     compile: Annotated[bool, Option("--compile", help="Use torch.compile.")] = False,
     resume: Annotated[bool, Option("--resume", help="Continue --out, or the newest run.")] = False,
+    tensorboard: options.TensorBoard = False,
+    json: options.JsonFile = None,
     labels: options.Labels = None,
 ) -> None:
     """Train BCNN-CTN, and print the run's folder."""
@@ -72,8 +74,14 @@ def train(
         labels=labels,
         compile=compile,
         resume=resume,
+        tensorboard=tensorboard,
     )
-    print(run)
+    if json is None:
+        print(run)
+        return
+    from skinedge.workflows.summaries import TrainingSummary
+
+    options.show_and_save(lambda _: print(run), TrainingSummary.of(run), json)
 
 
 @commands.command()
@@ -86,13 +94,13 @@ def quantize(
         Option(help="Leave the fewest layers in float that reach this on validation, as in 0.99."),
     ] = None,
     data: options.MovedData = None,
+    json: options.JsonFile = None,
 ) -> None:
     """Calibrate to INT8, then fine-tune to answer as the FP32 model does."""
     from skinedge.cli.score_views import show_quantization
 
-    show_quantization(
-        skinedge.quantize(run, recipe=recipe, epochs=epochs, agreement=agreement, data=data)
-    )
+    result = skinedge.quantize(run, recipe=recipe, epochs=epochs, agreement=agreement, data=data)
+    options.show_and_save(show_quantization, result, json)
 
 
 @commands.command()
@@ -111,17 +119,20 @@ def export(
     with_test_set: Annotated[
         bool, Option("--with-test-set", help="Copy the test images into the run, for a device.")
     ] = False,
+    json: options.JsonFile = None,
 ) -> None:
     """Write bundles, checking each against PyTorch, and print their folders."""
-    for folder in skinedge.export_bundles(
+    folders = skinedge.export_bundles(
         run,
         target=target,
         precision=precision,
         data=data,
         sensitivity=sensitivity,
         with_test_set=with_test_set,
-    ):
-        print(folder)
+    )
+    from skinedge.workflows.summaries import ExportSummary
+
+    options.show_and_save(lambda _: print(*folders, sep="\n"), ExportSummary.of(folders), json)
 
 
 @commands.command()
