@@ -20,6 +20,21 @@ def figure(record_property):
     return lambda name, value: record_property("figure", f"| {name} | {value} |")
 
 
+def outcome(started, divergence):
+    return f"{time.monotonic() - started:.0f} s, INT8 divergence {divergence:.1e}"
+
+
+def bench_tensorrt(run, figure, whose):
+    verdicts = skinedge.benchmark(run, target="tensorrt").bundles
+    for each in verdicts:
+        found = each.reason
+        if each.parity:
+            speed = each.performance.model_ms.p50
+            found = f"{each.parity.agreement:.1%} agreement, {speed:.2f} ms, {each.runtime}"
+        figure(f"{whose} {each.bundle}", f"{each.verdict}: {found}")
+    return verdicts
+
+
 @pytest.mark.skipif("not config.getoption('require_gpu')")
 def test_there_is_a_gpu_so_that_no_check_is_skipped():
     assert (why_no_gpu(), NO_GPU) == (None, "")
@@ -47,22 +62,29 @@ def test_train_resume_quantize_and_export_on_the_gpu(
     divergence = skinedge.quantize(run, epochs=1).fine_tuned.divergence
     assert divergence < 0.01
     assert len(skinedge.export_bundles(run, target="onnx")) == 3
-    figure(
-        f"A tiny run, trained {'with' if compiled else 'without'} --compile and exported",
-        f"{time.monotonic() - started:.0f} s, INT8 divergence {divergence:.1e}",
-    )
+    name = f"A tiny run, trained {'with' if compiled else 'without'} --compile and exported"
+    figure(name, outcome(started, divergence))
 
 
 @needs_tensorrt_gpu
 def test_tensorrt_bundles_pass_on_this_gpu(run, figure):
-    verdicts = skinedge.benchmark(run, target="tensorrt").bundles
-    for each in verdicts:
-        found = each.reason
-        if each.parity:
-            speed = each.performance.model_ms.p50
-            found = f"{each.parity.agreement:.1%} agreement, {speed:.2f} ms, {each.runtime}"
-        figure(f"The demo's {each.bundle}", f"{each.verdict}: {found}")
+    verdicts = bench_tensorrt(run, figure, "The demo's")
     assert [(each.verdict, bool(each.runtime.gpu)) for each in verdicts] == [("PASS", True)] * 3
+
+
+@needs_cuda
+@needs_tensorrt_gpu
+def test_default_preset_goes_from_the_gpu_to_tensorrt(small_data, tmp_path, figure):
+    """Its ConvNeXt has layers, and an INT8 form, that the other tests' ResNets lack."""
+    config, started = tmp_path / "default.toml", time.monotonic()
+    config.write_text('model.weights = "none"\nsampling.batch_size = 16\n')
+    run = skinedge.train(small_data, out=tmp_path / "run", config=config, epochs=3)
+    divergence = skinedge.quantize(run, epochs=1).fine_tuned.divergence
+    figure("The default preset, trained briefly and quantized", outcome(started, divergence))
+    skinedge.export_bundles(run, target="tensorrt")
+    # So few test images can prove no PASS.
+    verdicts = bench_tensorrt(run, figure, "The default preset's")
+    assert [each.verdict for each in verdicts] == ["INCONCLUSIVE"] * 3
 
 
 @needs_tensorrt_gpu

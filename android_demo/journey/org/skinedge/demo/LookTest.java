@@ -6,11 +6,12 @@ import static org.junit.Assert.assertTrue;
 import android.graphics.Bitmap;
 import android.graphics.Color;
 import android.graphics.Rect;
+import android.text.Layout;
 import android.view.View;
-import android.view.ViewGroup;
 import android.widget.ImageView;
 import android.widget.TextView;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import org.junit.Test;
 import org.robolectric.RuntimeEnvironment;
@@ -53,6 +54,24 @@ public class LookTest extends Phone {
   }
 
   @Test
+  public void noTextIsCutOffAtTheLargestFont() throws Exception {
+    RuntimeEnvironment.setFontScale(2);
+    RuntimeEnvironment.setQualifiers("+night");
+    launch(MainActivity.class);
+    checkText("welcome");
+    choose(R.id.pick, "half.jpg");
+    checkText("error");
+    assertWhollyOnScreen(R.id.error);
+    choose(R.id.pick, "melanoma.jpg");
+    checkText("result");
+    visit(R.id.model);
+    checkText("model");
+    visit(R.id.benchmark);
+    choose(R.id.open_kit, "small-kit.zip");
+    checkText("benchmark");
+  }
+
+  @Test
   public void outcomesDifferInWordsColourAndIconByDayAndNight() throws Exception {
     install("guarded");
     launch(MainActivity.class);
@@ -81,29 +100,35 @@ public class LookTest extends Phone {
   public void everyControlHasANameAndIsLargeEnoughToTouch() throws Exception {
     RuntimeEnvironment.setQualifiers(SHAPES[1][1]);
     launch(MainActivity.class);
-    assertEquals(6, checkControls(screen.getWindow().getDecorView()));
+    assertEquals(6, checkControls());
     screenshot("welcome-large");
     visit(R.id.model);
-    assertEquals(2, checkControls(screen.getWindow().getDecorView()));
+    assertEquals(2, checkControls());
     screenshot("model");
     visit(R.id.benchmark);
-    assertEquals(3, checkControls(screen.getWindow().getDecorView()));
+    assertEquals(3, checkControls());
     screenshot("benchmark");
   }
 
   /** Returns how many it has checked. */
-  private int checkControls(View view) {
-    int count = 0;
-    if (view.isShown() && view.hasOnClickListeners()) {
-      CharSequence name = view instanceof TextView ? ((TextView) view).getText() : view.getContentDescription();
-      float least = 48 * app().getResources().getDisplayMetrics().density;
+  private int checkControls() {
+    List<View> controls = shownViews().filter(View::hasOnClickListeners).toList();
+    float least = 48 * app().getResources().getDisplayMetrics().density;
+    for (View view : controls) {
+      CharSequence name = view instanceof TextView text ? text.getText() : view.getContentDescription();
       assertTrue(name.length() > 0 && view.getWidth() >= least && view.getHeight() >= least);
-      count++;
     }
-    for (int index = 0; view instanceof ViewGroup && index < ((ViewGroup) view).getChildCount(); index++) {
-      count += checkControls(((ViewGroup) view).getChildAt(index));
+    return controls.size();
+  }
+
+  private void checkText(String page) throws Exception {
+    screenshot("large-font-night-" + page);
+    for (TextView text : shownTexts().toList()) {
+      Layout lines = text.getLayout();
+      int room = text.getHeight() - text.getCompoundPaddingTop() - text.getCompoundPaddingBottom();
+      assertTrue(text.getText() + " fits", lines.getHeight() <= room);
+      assertEquals(text.getText() + " is whole", 0, lines.getEllipsisCount(lines.getLineCount() - 1));
     }
-    return count;
   }
 
   /** As WCAG defines it. */

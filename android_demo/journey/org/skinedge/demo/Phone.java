@@ -1,5 +1,6 @@
 package org.skinedge.demo;
 
+import static java.util.stream.Collectors.joining;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertTrue;
@@ -23,6 +24,8 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.json.JSONObject;
 import org.junit.runner.RunWith;
 import org.robolectric.Robolectric;
@@ -141,20 +144,25 @@ public abstract class Phone {
     touch(R.id.frame_size, MotionEvent.ACTION_UP, x, 10);
   }
 
-  /** All the text of the page, on screen or scrolled off it. */
-  String words() {
-    return wordsOf(screen.getWindow().getDecorView());
+  /** All the views of the page, on screen or scrolled off it. */
+  Stream<View> shownViews() {
+    return family(screen.getWindow().getDecorView()).filter(View::isShown);
   }
 
-  private static String wordsOf(View view) {
-    StringBuilder words = new StringBuilder();
-    if (view instanceof TextView && view.isShown()) {
-      words.append(((TextView) view).getText().toString().replace('\u00A0', ' ')).append('\n');
+  private static Stream<View> family(View view) {
+    if (!(view instanceof ViewGroup group)) {
+      return Stream.of(view);
     }
-    for (int index = 0; view instanceof ViewGroup && index < ((ViewGroup) view).getChildCount(); index++) {
-      words.append(wordsOf(((ViewGroup) view).getChildAt(index)));
-    }
-    return words.toString();
+    Stream<View> children = IntStream.range(0, group.getChildCount()).mapToObj(group::getChildAt);
+    return Stream.concat(Stream.of(view), children.flatMap(Phone::family));
+  }
+
+  Stream<TextView> shownTexts() {
+    return shownViews().filter(TextView.class::isInstance).map(TextView.class::cast);
+  }
+
+  String words() {
+    return shownTexts().map(view -> view.getText() + "\n").collect(joining()).replace('\u00A0', ' ');
   }
 
   void assertSays(String wanted) {

@@ -191,6 +191,7 @@ public class PhotoTest extends Phone {
     assertDoesNotSay("Do not rely");
     choose(R.id.pick, "black.png");
     assertSays("\nCannot assess\n");
+    assertSays("The picture is too dark.");
     assertSays("Treat it as flagged");
     assertDoesNotSay("%");
     choose(R.id.pick, "naevus.jpg");
