@@ -48,6 +48,7 @@ class Vocabulary(Record):
     """presets/vocabulary.toml, which explains each field."""
 
     suggests_cancer: tuple[str, ...]
+    decoration: str
     coarse: tuple[str, ...]
     broader: dict[str, str]
     terms: dict[str, tuple[str, ...]]
@@ -71,15 +72,15 @@ def builtin_classes() -> ClassTable:
 def builtin_class(label: str) -> LesionClass | None:
     """The class that the field means by `label`."""
     terms = _builtin_terms()
-    if known := terms.get(spelling(label)):
+    if known := terms.get(_term(label)):
         return known
     first_part, _, rest = label.partition(",")
-    known = terms.get(spelling(first_part))
+    known = terms.get(_term(first_part))
     return known if known and (known.malignant or not suggests_cancer(rest)) else None
 
 
 def suggests_cancer(label: str) -> bool:
-    if known := _builtin_terms().get(spelling(label)):
+    if known := _builtin_terms().get(_term(label)):
         return bool(known.malignant)
     plain = unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode().lower()
     words = re.sub(r"\b(non ?|not? )[a-z]+", " ", re.sub(r"[^a-z]+", " ", plain))
@@ -133,10 +134,15 @@ def spelling(label: str) -> str:
     return " ".join(re.sub(r"_|(?<=[a-z])-(?=[a-z])", " ", text).split()).rstrip(".")
 
 
+def _term(label: str) -> str:
+    """Without spaces, so that BasalCellCarcinoma is found too."""
+    return re.sub(vocabulary().decoration, "", spelling(label)).replace(" ", "")
+
+
 @cache
 def _builtin_terms() -> dict[str, LesionClass]:
     return {
-        spelling(term): entry
+        _term(term): entry
         for entry in builtin_classes()
         for term in (*entry.spellings, *vocabulary().terms.get(entry.code, ()))
     }

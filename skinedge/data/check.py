@@ -6,20 +6,16 @@ from math import ceil
 from statistics import NormalDist
 
 from skinedge.classes import ClassTable, builtin_classes, known_labels
+from skinedge.data.class_choice import choose_classes, label_codes
 from skinedge.data.listing import Listing, list_cases
 from skinedge.data.options import LabelOptions
-from skinedge.data.prepare import (
-    choose_classes,
-    grouped_cases,
-    identified_cases,
-    label_codes,
-    listed,
-)
+from skinedge.data.prepare import grouped_cases, identified_cases, listed
 from skinedge.data.problems import Problem, Problems
+from skinedge.data.shortcuts import note_shortcuts
 from skinedge.data.split import check_sides, draw_split, on_two_sides
 from skinedge.errors import InputError
 from skinedge.run import Case, Folders, as_folders
-from skinedge.settings import ParitySettings, Settings, preset_settings
+from skinedge.settings import DEFAULT_PRESET, ParitySettings, Settings, preset_settings
 from skinedge.storage import Record, StrPath, read_toml
 
 # With fewer test lesions, a sensitivity's 95% interval can be wider than 20 points each way.
@@ -81,6 +77,7 @@ def check_data(
         problems.add("groups-across-split", f"{case.image} ({case.group}, {case.split})")
     if cases and len({case.group for case in cases}) == len(cases):
         problems.add("no-groups", f"{len(cases):,}")
+    note_shortcuts(grouped, listing.folders, problems)
 
     split = draw_split(grouped, settings.split)
     check_sides(split, problems)
@@ -105,7 +102,7 @@ def check_data(
 
 def _settings(config: StrPath | None) -> Settings:
     changes = read_toml(config) if config is not None else {}
-    return preset_settings(changes.get("preset", "edge")).changed(changes, config)
+    return preset_settings(changes.get("preset", DEFAULT_PRESET)).changed(changes, config)
 
 
 def _critical(classes: ClassTable, parity: ParitySettings, problems: Problems) -> list[int]:

@@ -8,12 +8,13 @@ from skinedge.classes import ClassTable
 from skinedge.console import some_of
 from skinedge.data.files import DataFiles
 from skinedge.data.labels import class_of
-from skinedge.data.layouts import conventions, pattern, split_called
+from skinedge.data.layouts import conventions, pattern, split_called, split_in
 from skinedge.data.options import LabelOptions
 from skinedge.data.table import Table, column_key, without_decimal
 from skinedge.errors import InputError
+from skinedge.run import Split
 
-ONE = re.compile(r"1([.,]0*)?(e[+-]?0+)?|true|yes", re.IGNORECASE)
+ONE = re.compile(r"1([.,]0*)?(e[+-]?0+)?|true|yes|x", re.IGNORECASE)
 ZERO = re.compile(r"|0([.,]0*)?(e[+-]?\d+)?|false|no", re.IGNORECASE)
 
 _VALUES_SHOWN = 3
@@ -32,8 +33,29 @@ class Columns:
         if options.group_column:  # one lesion is never parted, whatever else groups the images
             identities = {"lesion": ("lesion_id",), "patient": (options.group_column,)}
         self.identities = self._found(identities.items())  # the narrowest first
-        self.facts = self._found(conventions().facts.items(), unique=False)
+        facts = (each for each in conventions().facts.items() if each[0] not in self.layout.lacks)
+        self.facts = self._found(facts, unique=False)
         self.image = self._image_column()
+        self.folder = files.folder_of(table.path)
+
+    @cached_property
+    def key(self) -> int:
+        """The column of images, or else of the narrowest identity."""
+        return next(iter(self.identities.values())) if self.image is None else self.image
+
+    @cached_property
+    def images(self) -> set[str]:
+        """The paths that its rows may stand for."""
+        if self.image is None:
+            return set()
+        names = (cells[self.image] for _, cells in self.table.rows())
+        return {path for name in names for path in self._files.called(name, self.folder)}
+
+    @cached_property
+    def implied_split(self) -> Split | None:
+        """The split that the name of its sheet, file or folder gives to all its rows."""
+        names = self.table.sheet, self.table.path.name, *reversed(self.folder.split("/"))
+        return next(filter(None, map(split_in, names)), None)
 
     @property
     def holds_answers(self) -> bool:
@@ -56,11 +78,13 @@ class Columns:
         """Each is a column, or the levels of a diagnosis. Only the user can choose among them."""
         if self._options.label_column:
             return [[column] for column in self._each_of([self._options.label_column])]
-        if label := self._each_of(self._titles["label"]):
-            return [label[:1]]
+        columns = self._each_of(self._titles["diagnosis"])
+        if label := self._each_of(self._titles["label"])[:1]:
+            # Numbers made for another program hide which class is the cancer.
+            rivals = filter(self.names_classes, columns) if self._are_bare_numbers(*label) else ()
+            return [label, *([column] for column in rivals)]
         if levels := self._each_of(self.layout.label):
             return [levels]
-        columns = self._each_of(self._titles["diagnosis"])
         if not columns and not self._class_columns:
             columns = self._each_of(self._titles["malignancy"])[:1]
         if self._each_of(["column 1"]):  # a table without a header
@@ -139,6 +163,11 @@ class Columns:
         )
         return f"{' or '.join(choices)} in {self.table.name}"
 
+    def _are_bare_numbers(self, column: int) -> bool:
+        values = map(without_decimal, self.table.first_values(column))
+        bare = all(value.isdigit() and value not in self._options.map for value in values)
+        return bare and not self.names_classes(column)
+
     def _with_values(self, column: int) -> str:
         values = (repr(value[:40]) for value in self.table.first_values(column)[:_VALUES_SHOWN])
         return f"{self.table.header[column]} ({', '.join(values) or 'empty'})"
@@ -194,11 +223,3 @@ class Columns:
         rows = (cells for _, cells in self.table.rows())
         single = [sum(bool(ONE.fullmatch(cells[c])) for c in columns) == 1 for cells in rows]
         return sum(single) >= 0.9 * len(single)
-
-
-def known_value(cell: str) -> str:
-    """Empty for a placeholder such as -1 or "unknown"."""
-    value = " ".join(without_decimal(cell).split())
-    rules = conventions()
-    blank = value.lower() in rules.empty_cells or pattern(rules.placeholders).fullmatch(value)
-    return "" if blank else value

@@ -1,21 +1,19 @@
 """What a folder's tables and names say about each image, joined row by row."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from skinedge.console import some_of
-from skinedge.data.columns import ONE, ZERO, Columns, known_value
+from skinedge.data.columns import Columns
 from skinedge.data.files import DataFiles, stem_of
 from skinedge.data.folders import FolderNames
 from skinedge.data.groups import Identity
 from skinedge.data.labels import Labeller
-from skinedge.data.layouts import conventions, split_called, split_in
+from skinedge.data.layouts import split_called, split_in
 from skinedge.data.problems import Problems
-from skinedge.data.sources import Sources, split_of
-from skinedge.data.table import without_decimal
+from skinedge.data.rows import Row, known_value, rows_of
+from skinedge.data.sources import Sources
 from skinedge.errors import InputError
 from skinedge.run import Split
 
@@ -30,6 +28,15 @@ class Entry:
     implied_split: Split | None = None  # by the name of its table or folder
     identities: tuple[Identity, ...] = ()
     columns: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def side(self) -> Split | None:
+        return self.split or self.implied_split
+
+    def add(self, row: Row) -> None:
+        """Its identities and cells. Of two tables with one title, the first read is kept."""
+        self.identities += tuple(each for each in row.identities if each not in self.identities)
+        self.columns |= row.kept | self.columns
 
 
 def read_entries(
@@ -65,52 +72,49 @@ class _Reader:
         folders = FolderNames(self._files.pictures, self._labeller.classes)
         for path in self._files.pictures:
             entry = self.entries[path]
-            entry.place = self._files.prefix + path
-            if (name := folders.label(path)) is None:
-                self._problems.add("loose-images", entry.place)
-            else:
+            if (name := folders.label(path)) is not None:
+                entry.place = self._files.prefix + path
                 entry.spelled, entry.label = self._labeller.choose((name,))
                 entry.ignored = entry.label is None
+            # A competition's test images have no labels, and are only left out.
+            elif not (folders.labels and folders.split(path) == "test"):
+                entry.place = self._files.prefix + path
+                self._problems.add("loose-images", entry.place)
 
     def label_by_table(self, columns: Columns) -> None:
-        table, find = columns.table, self._finder(columns)
-        implied, key = split_of(table, self._files), _key_column(columns)
-        rows = matched = 0
-        for line, cells in table.rows():
-            rows += 1
-            row, name, paths = Entry(table.place(line)), cells[key], find(cells)
-            row.implied_split = implied
-            matched += bool(paths)
-            if any(cells[len(table.header) :]):
+        find, rows, matched = self._finder(columns), 0, 0
+        for row in rows_of(columns):
+            said, paths = Entry(row.place, implied_split=columns.implied_split), find(row)
+            rows, matched = rows + 1, matched + bool(paths)
+            if row.is_ragged:
                 self._problems.add("ragged-rows", row.place)
-            elif not paths:
-                if not self._is_ignored(cells, columns):
-                    kind = "skipped-rows" if self._skip_missing else "missing-images"
-                    self._problems.add(kind, f"{row.place} ({name or 'no name'})")
-            else:
-                self._read_label(row, cells, columns)
+            elif paths:
+                self._read_label(said, row)
                 if columns.image is not None:
-                    paths = self._one_of(paths, row, name)
+                    paths = self._one_of(paths, said, row.name)
+            elif not (row.is_note or self._is_ignored(row)):
+                kind = "skipped-rows" if self._skip_missing else "missing-images"
+                self._problems.add(kind, f"{row.place} ({row.name or 'no name'})")
             for path in paths:
-                self._label(self.entries[path], row, cells, columns)
+                self._label(self.entries[path], said, row)
         if not rows:
-            raise InputError(f"{table} has no rows below its header. Add one for each image.")
+            raise InputError(
+                f"{columns.table} has no rows below its header. Add one for each image."
+            )
         if not matched and self._skip_missing:
             raise InputError(
-                f"No row of {table} names an image in {self._files.folder}. "
+                f"No row of {columns.table} names an image in {self._files.folder}. "
                 "Check the folder, or name the right column with --image-column."
             )
 
     def describe_by_table(self, columns: Columns) -> None:
-        find, implied = self._finder(columns), split_of(columns.table, self._files)
-        matched = False
-        for _, cells in columns.table.rows():
-            split = None if columns.split is None else split_called(cells[columns.split])
-            for path in find(cells):
+        find, matched = self._finder(columns), False
+        for row in rows_of(columns):
+            for path in find(row):
                 matched, entry = True, self.entries[path]
-                entry.split = entry.split or split
-                entry.implied_split = entry.implied_split or implied
-                _describe(entry, cells, columns)
+                entry.split = entry.split or split_called(row.split or "")
+                entry.implied_split = entry.implied_split or columns.implied_split
+                entry.add(row)
         if columns.identities and not matched:
             self._problems.add("unmatched-tables", columns.table.name)
 
@@ -119,18 +123,17 @@ class _Reader:
         labelled = {path: entry for path, entry in self.entries.items() if entry.label}
         folders = FolderNames(list(labelled), self._labeller.classes)
         by_table = [entry.implied_split for entry in labelled.values()]
-        if len(sides := set(by_table)) == 2 and None in sides and "train" not in sides:
+        if None in (sides := set(by_table)) and "train" not in sides and len(sides) > 1:
             by_table = [split or "train" for split in by_table]  # only the held-out part is listed
         for splits in (by_table, list(map(folders.split, labelled))):
             if len(set(splits) - {None}) > 1:
                 for entry, split in zip(labelled.values(), splits, strict=True):
                     entry.split = entry.split or split
 
-    def _finder(self, columns: Columns) -> Callable[[list[str]], Sequence[str]]:
-        """From a row's cells to the paths that it is about."""
-        key, near = _key_column(columns), self._files.folder_of(columns.table.path)
+    def _finder(self, columns: Columns) -> Callable[[Row], Sequence[str]]:
+        """From a row to the paths that it is about."""
         if columns.image is not None:
-            return lambda cells: self._files.called(cells[key], near)
+            return lambda row: self._files.called(row.name, columns.folder)
         kind = next(iter(columns.identities))
         by_id, by_name = defaultdict(list), defaultdict(list)
         for path in self._files.pictures:
@@ -139,119 +142,70 @@ class _Reader:
             for name in {stem_of(path), *path.split("/")[:-1]}:
                 by_name[name.casefold()].append(path)
 
-        def find(cells: list[str]) -> list[str]:
-            name = known_value(cells[key]).casefold()
+        def find(row: Row) -> list[str]:
+            name = known_value(row.name).casefold()
             paths = by_id.get(name) or by_name.get(name, [])
             # Lesions may be numbered within each patient.
-            patient = _ids(_identities(cells, columns), "patient")
-            others = [_ids(self.entries[path].identities, "patient") for path in paths]
-            if any(patient & each for each in others):
-                return [
-                    path
-                    for path, each in zip(paths, others, strict=True)
-                    if not each or patient & each
-                ]
-            return [] if patient and len(set().union(*others)) > 1 else paths
+            patient = _ids(row.identities, "patient")
+            patients = {path: _ids(self.entries[path].identities, "patient") for path in paths}
+            if any(patient & each for each in patients.values()):
+                return [path for path, each in patients.items() if not each or patient & each]
+            return [] if patient and len(set().union(*patients.values())) > 1 else paths
 
         return find
 
-    def _one_of(self, paths: Sequence[str], row: Entry, name: str) -> Sequence[str]:
-        if len(paths) > 1 and (split := row.split or row.implied_split):
-            paths = [p for p in paths if split in map(split_in, p.split("/")[:-1])] or paths
+    def _one_of(self, paths: Sequence[str], said: Entry, name: str) -> Sequence[str]:
+        if len(paths) > 1 and said.side:
+            paths = [p for p in paths if said.side in map(split_in, p.split("/")[:-1])] or paths
         if len(paths := self._files.without_twins(paths)) > 1:
             self._problems.add(
-                "ambiguous-images", f"{row.place} ({name} could be {some_of(paths[:3])})"
+                "ambiguous-images", f"{said.place} ({name} could be {some_of(paths[:3])})"
             )
-            row.label = None
+            said.label = None
             return [] if self.entries[paths[-1]].place else paths
         return paths
 
-    def _is_ignored(self, cells: list[str], columns: Columns) -> bool:
-        levels = _levels(cells, columns)
-        return levels is not None and self._labeller.choose(levels)[1] is None
+    def _is_ignored(self, row: Row) -> bool:
+        return row.levels is not None and self._labeller.choose(row.levels)[1] is None
 
-    def _read_label(self, row: Entry, cells: list[str], columns: Columns) -> None:
-        if (levels := _levels(cells, columns)) is not None:
-            row.spelled, row.label = self._labeller.choose(levels)
-            row.ignored = row.label is None
-        if row.ignored:
+    def _read_label(self, said: Entry, row: Row) -> None:
+        if (levels := row.levels) is not None:
+            said.spelled, said.label = self._labeller.choose(levels)
+            said.ignored = said.label is None
+        if said.ignored:
             return
-        if columns.split is not None:
-            row.split = split_called(cells[columns.split])
-            if row.split is None:
-                self._problems.add("unknown-splits", f"{row.place} ({cells[columns.split]!r})")
-        if not row.label and columns.one_hot:
-            marks = some_of(
-                f"{columns.table.header[c]} is {cells[c]!r}" for c in _marked(cells, columns)
-            )
+        if row.split is not None:
+            said.split = split_called(row.split)
+            if said.split is None:
+                self._problems.add("unknown-splits", f"{row.place} ({row.split!r})")
+        if not said.label and row.columns.one_hot:
+            marks = some_of(f"{title} is {mark!r}" for title, mark in row.marks)
             self._problems.add("unclear-marks", f"{row.place} ({marks or 'none is marked'})")
-        elif not row.label:
-            self._problems.add("empty-labels", f"{row.place} ({cells[_key_column(columns)]})")
+        elif not said.label:
+            self._problems.add("empty-labels", f"{row.place} ({row.name})")
 
-    def _label(self, entry: Entry, row: Entry, cells: list[str], columns: Columns) -> None:
+    def _label(self, entry: Entry, said: Entry, row: Row) -> None:
         if not entry.place:
-            entry.place, entry.spelled, entry.label = row.place, row.spelled, row.label
-            entry.ignored = row.ignored
-            entry.split = row.split or entry.split
-            entry.implied_split = row.implied_split or entry.implied_split
-        elif (entry.label or entry.ignored) and (row.label or row.ignored):
-            identities = _identities(cells, columns)
-            agree = (
-                self._labeller.same_class(entry.label, row.label)
-                and (row.split or row.implied_split) in (None, entry.split or entry.implied_split)
-                and all(_ids(identities, k) <= _ids(entry.identities, k) for k, _ in identities)
-            )
-            if not agree:
-                same_table = entry.place.startswith(f"{columns.table.name},")
-                second = row.place.rpartition(", ")[2] if same_table else row.place
-                name = cells[_key_column(columns)]
-                self._problems.add("conflicting-rows", f"{entry.place} and {second} ({name})")
-        _describe(entry, cells, columns)
+            entry.place, entry.spelled, entry.label = said.place, said.spelled, said.label
+            entry.ignored = said.ignored
+            entry.split = said.split or entry.split
+            entry.implied_split = said.implied_split or entry.implied_split
+        elif self._disagree(entry, said, row):
+            same_table = entry.place.startswith(f"{row.columns.table.name},")
+            second = f"line {row.line}" if same_table else row.place
+            self._problems.add("conflicting-rows", f"{entry.place} and {second} ({row.name})")
+        entry.add(row)
 
-
-def _key_column(columns: Columns) -> int:
-    return next(iter(columns.identities.values())) if columns.image is None else columns.image
-
-
-def _levels(cells: list[str], columns: Columns) -> tuple[str, ...] | None:
-    """A row's label, at each level of detail that it has. None if its marks are unclear."""
-    if not columns.one_hot:
-        values, empty = columns.label_values, conventions().empty_cells
-        texts = (without_decimal(cells[column]) for column in columns.label_choices[0])
-        return tuple("" if t.lower() in empty else values.get(t.lower(), t) for t in texts)
-    marked = _marked(cells, columns)
-    if not marked:
-        return (columns.layout.unmarked if all(cells[c] for c in columns.one_hot) else "",)
-    clear = len(marked) == 1 and ONE.fullmatch(cells[marked[0]])
-    return (columns.table.header[marked[0]],) if clear else None
-
-
-def _marked(cells: list[str], columns: Columns) -> list[int]:
-    return [column for column in columns.one_hot if not ZERO.fullmatch(cells[column])]
-
-
-def _identities(cells: list[str], columns: Columns) -> tuple[Identity, ...]:
-    found = ((kind, known_value(cells[column])) for kind, column in columns.identities.items())
-    return tuple(identity for identity in found if identity[1])
+    def _disagree(self, entry: Entry, said: Entry, row: Row) -> bool:
+        if not all(each.label or each.ignored for each in (entry, said)):
+            return False  # its fault has been noted already
+        ids = ((name.casefold(), _ids(entry.identities, kind)) for kind, name in row.identities)
+        return (
+            not self._labeller.same_class(entry.label, said.label)
+            or said.side not in (None, entry.side)
+            or any(earlier and name not in earlier for name, earlier in ids)
+        )
 
 
 def _ids(identities: Sequence[Identity], kind: str) -> set[str]:
     return {name.casefold() for each, name in identities if each == kind}
-
-
-def _describe(entry: Entry, cells: list[str], columns: Columns) -> None:
-    """Add a row's identities and cells. Of two tables with one title, the first read is kept."""
-    identities = _identities(cells, columns)
-    entry.identities += tuple(each for each in identities if each not in entry.identities)
-    standard = {name: _fact(name, cells[column]) for name, column in columns.facts.items()}
-    standard |= dict.fromkeys(columns.identities, "") | dict(identities)
-    own = {title: cells[column] for title, column in columns.kept.items()}
-    for title, cell in (own | standard).items():
-        if cell and title not in entry.columns:
-            entry.columns[title] = sys.intern(cell)  # most cells repeat, down a long table
-
-
-@lru_cache(maxsize=4096)
-def _fact(name: str, cell: str) -> str:
-    value = known_value(cell)
-    return conventions().fact_values.get(name, {}).get(value.lower(), value)

@@ -20,6 +20,7 @@ class Layout(Record):
     label: tuple[str, ...] = ()
     values: dict[str, dict[str, str]] = Field(default_factory=dict)
     unmarked: str = ""
+    lacks: tuple[str, ...] = ()
 
     def fits(self, table: Table) -> bool:
         named = fnmatch(table.path.name.lower(), self.file.lower())
@@ -34,6 +35,8 @@ class Conventions(Record):
     related_paths: tuple[str, ...]
     empty_cells: frozenset[str]
     placeholders: str
+    acquisition_titles: str
+    no_shortcut_titles: str
     splits: dict[Split, tuple[str, ...]]
     titles: dict[str, tuple[str, ...]]
     facts: dict[str, tuple[str, ...]]

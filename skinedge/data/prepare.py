@@ -4,20 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from skinedge.classes import (
-    BENIGN,
-    MALIGNANT,
-    ClassTable,
-    builtin_classes,
-    class_misspelled_as,
-    classes_for,
-    suggests_cancer,
-)
-from skinedge.console import note, some_of
+from skinedge.classes import ClassTable, builtin_classes
+from skinedge.console import note
+from skinedge.data.class_choice import choose_classes, label_codes, note_labels_outside
 from skinedge.data.dataset import Dataset
 from skinedge.data.duplicates import Copies, find_copies, with_copies_grouped
 from skinedge.data.fingerprint import fingerprint_of
-from skinedge.data.labels import class_of, coarse_label, contradict, table_to_complete
+from skinedge.data.labels import contradict
 from skinedge.data.listing import Listing, list_cases
 from skinedge.data.options import LabelOptions
 from skinedge.data.problems import Problems
@@ -42,36 +35,8 @@ def matched_dataset(data: Folders, classes: ClassTable, options: LabelOptions) -
     """A data set to judge a model on. Its labels are the model's `classes`, or are coarse."""
     problems = Problems()
     listing = list_cases(data, classes, options, problems)
-    _note_labels_outside(listing, label_codes(listing, classes, coarse=True), classes, problems)
+    note_labels_outside(listing, label_codes(listing, classes, coarse=True), classes, problems)
     return _finished(listing, classes, problems, coarse=True)
-
-
-def label_codes(listing: Listing, classes: ClassTable, *, coarse: bool = False) -> dict[str, str]:
-    """The code of each label that `classes` can place."""
-    codes = {}
-    for label in {case.label for case in listing.cases}:
-        found = class_of(label, classes)
-        if code := found.code if found else coarse and coarse_label(label):
-            codes[label] = code
-    return codes
-
-
-def choose_classes(listing: Listing, own_classes: ClassTable, problems: Problems) -> ClassTable:
-    codes = label_codes(listing, own_classes or builtin_classes())
-    classes = classes_for((codes.get(c.label, c.label) for c in listing.cases), own_classes)
-    if own_classes:
-        _note_labels_outside(listing, codes, own_classes, problems)
-    else:
-        _note_new_labels(listing, codes, classes, problems)
-    if len(classes) == 1:
-        problems.add("one-class", classes[0].code)
-    if classes and not any(entry.malignant for entry in classes):
-        problems.add("no-malignant-class", some_of(entry.code for entry in classes))
-    sizes = Counter(codes.get(case.label) for case in listing.cases)
-    for code, malignant in ((BENIGN, False), (MALIGNANT, True)):
-        if sizes[code] and sum(entry.malignant is malignant for entry in classes) > 1:
-            problems.add("coarse-classes", f"{sizes[code]:,} are only {code}")
-    return classes
 
 
 def identified_cases(
@@ -141,44 +106,6 @@ def _finished(
             f"{len(after - before):,}. `skinedge data check` lists the copies."
         )
     return Dataset(listing.folders[0], grouped, classes, listing.folders[1:])
-
-
-def _note_labels_outside(
-    listing: Listing, codes: dict[str, str], classes: ClassTable, problems: Problems
-) -> None:
-    names = ", ".join(entry.code for entry in classes)
-    for case, entry in zip(listing.cases, listing.entries, strict=True):
-        if case.label not in codes:
-            problems.add("unknown-labels", f"{entry.place} ({case.label!r})", names)
-    _note_cancers_as_benign(listing, codes, classes, problems)
-
-
-def _note_new_labels(
-    listing: Listing, codes: dict[str, str], classes: ClassTable, problems: Problems
-) -> None:
-    first_places: dict[str, str] = {}
-    for case, entry in zip(listing.cases, listing.entries, strict=True):
-        if case.label not in codes:
-            first_places.setdefault(case.label, entry.place)
-    table, has_cancers = table_to_complete(classes), any(map(suggests_cancer, first_places))
-    for label, place in first_places.items():
-        if meant := class_misspelled_as(label, builtin_classes()):
-            problems.add("misspelled-labels", f"{place} ({label!r} for {meant.name})")
-        elif suggests_cancer(label):
-            problems.add("possible-cancers", f"{place} ({label!r})", table)
-        elif codes:  # a table of other classes altogether is no slip
-            detail = "(the table above)" if has_cancers else table
-            problems.add("new-classes", f"{place} ({label!r})", detail)
-    _note_cancers_as_benign(listing, codes, classes, problems)
-
-
-def _note_cancers_as_benign(
-    listing: Listing, codes: dict[str, str], classes: ClassTable, problems: Problems
-) -> None:
-    benign = {BENIGN} | {entry.code for entry in classes if entry.malignant is False}
-    for spelled, label in sorted({(entry.spelled, entry.label or "") for entry in listing.entries}):
-        if codes.get(label) in benign and suggests_cancer(spelled):
-            problems.add("cancers-as-benign", f"{spelled!r} is in {codes[label]}")
 
 
 def _note_image_types(cases: Sequence[Case], problems: Problems) -> None:

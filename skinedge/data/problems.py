@@ -39,7 +39,10 @@ _KINDS: dict[str, tuple[Severity, str]] = {
         "stops",
         "Rows do not mark exactly one class: {items}. Give one class a 1 and the rest a 0.",
     ),
-    "conflicting-rows": ("stops", "Rows disagree about an image: {items}. Keep one of each."),
+    "conflicting-rows": (
+        "stops",
+        "Rows disagree about an image: {items}. Keep one of each, or choose a table with --labels.",
+    ),
     "unknown-splits": ("stops", "Splits are unknown: {items}. Use train, val or test."),
     "unknown-labels": (
         "stops",
@@ -84,6 +87,11 @@ _KINDS: dict[str, tuple[Severity, str]] = {
         "benign), leave it out with --ignore-label LABEL, or complete this table and give it as "
         "the --config file:\n{detail}",
     ),
+    "marked-malignant": (
+        "misleads",
+        "Rows are marked malignant, but their label is a benign class: {items}. Correct them, "
+        "or give the column to believe with --label-column.",
+    ),
     "cancers-as-benign": (
         "warns",
         "Labels of cancers go into a class that is not malignant, so the flag is not meant to "
@@ -106,11 +114,21 @@ _KINDS: dict[str, tuple[Severity, str]] = {
     "unused-tables": ("warns", "The folder names are the labels, as no table gave any: {items}."),
     "masks": ("warns", "Leaving out masks, which are not images to classify: {items}."),
     "unread-tables": ("warns", "Any patients or lesions in these tables go unseen: {items}."),
+    "unread-split": (
+        "warns",
+        "These files look like a split, but have no column of images, so they are not used: "
+        "{items}. To keep that split, give the label table a `split` column.",
+    ),
     "unmatched-tables": ("warns", "Leaving out tables that name none of the images: {items}."),
     "mixed-image-types": (
         "warns",
         "Dermoscopic and clinical pictures are mixed: {items}. "
         "Keep only the kind that the device will see.",
+    ),
+    "column-predicts-label": (
+        "warns",
+        "A column predicts the label, so a model can score by recognising the camera or the "
+        "setting instead of the lesion: {items}. Judge it within each value, with `eval --by`.",
     ),
     "large-groups": (
         "warns",

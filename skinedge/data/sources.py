@@ -1,8 +1,10 @@
 """Finding the tables that label a folder, and those that say more about its images."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +18,6 @@ from skinedge.data.options import LabelOptions
 from skinedge.data.problems import Problems
 from skinedge.data.table import WORKBOOK_SUFFIXES, NotATableError, Table, open_tables
 from skinedge.errors import InputError
-from skinedge.run import Split
 
 COLUMN_OPTIONS = ("image_column", "label_column", "group_column")
 
@@ -24,7 +25,10 @@ _TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".numbers"}) | WORKBOOK_SUF
 # Far more often than not, these are a licence, a note or one image's annotation.
 _MAYBE_TABLE_SUFFIXES = frozenset({".txt", ""})
 _MOST_MAYBE_TABLES_IN_A_FOLDER = 20
-_UNREAD_SUFFIXES = frozenset({".json", ".jsonl", ".xml", ".parquet", ".pkl", ".mat", ".sav"})
+_UNREAD_SUFFIXES = frozenset(
+    {".json", ".jsonl", ".xml", ".yaml", ".yml", ".parquet", ".pkl", ".mat", ".sav"}
+)
+_FILES_PEEKED, _BYTES_PEEKED = 50, 1 << 14
 
 
 @dataclass(frozen=True)
@@ -56,27 +60,24 @@ def find_sources(
     found = [Columns(table, files, options, classes) for table in tables]
     found = [each for each in found if each.table.path == named or _may_be_of_use(each)]
 
-    chosen = [each for each in found if each.table.path == named] or _preferred(found, files)
+    chosen = [each for each in found if each.table.path == named] or _preferred(found)
     for path, error in unreadable.items():
         # It may hold the labels, or lesions that would leak without it.
         if not chosen or "metadata" in path.name.lower():
             raise InputError(f"{error} If it is not needed, move it out of {files.folder}.")
         problems.add("unread-tables", str(error).rstrip("."))
     labels = _label_tables(chosen, found, files, problems)
-    if not labels:
-        _require_class_folders(found, files, options, classes, problems)
     others = [each for each in found if each not in labels and each.has_key]
+    read = {each.table.path for each in (*labels, *others)}
+    unread = [path for path in files.others if files.folder / path not in read]
+    if not labels:
+        _require_class_folders(found, unread, files, options, classes, problems)
+    _note_unread_split(unread, files, problems)
     if options.group_column and not any("patient" in c.identities for c in (*labels, *others)):
         if not labels:
             raise _no_table_for("--group-column", files)
         raise labels[0].lack("group", options.group_column)
     return Sources(labels, others, options)
-
-
-def split_of(table: Table, files: DataFiles) -> Split | None:
-    """The split that a table's sheet, name or folder gives to all its rows."""
-    names = table.sheet, table.path.name, *reversed(files.folder_of(table.path).split("/"))
-    return next(filter(None, map(split_in, names)), None)
 
 
 def _named_table(files: DataFiles, options: LabelOptions) -> Path | None:
@@ -127,18 +128,17 @@ def _may_be_of_use(columns: Columns) -> bool:
     return not (prose or columns.holds_answers)
 
 
-def _preferred(found: Sequence[Columns], files: DataFiles) -> list[Columns]:
+def _preferred(found: Sequence[Columns]) -> list[Columns]:
     """The table with a usual name at the top, or else those in the folders below."""
-    names = conventions().preferred_tables
     by_folder: dict[str, Columns] = {}
-    for name in names:
+    for name in conventions().preferred_tables:
         for each in found:
             if each.table.path.name.lower() == name:
-                by_folder.setdefault(files.folder_of(each.table.path), each)
+                by_folder.setdefault(each.folder, each)
     if "" in by_folder:
         return [by_folder[""]]
-    rivals = (files.folder_of(each.table.path) for each in found if each.has_labels)
-    return list(by_folder.values()) if by_folder.keys() >= set(rivals) else []
+    rivals = {each.folder for each in found if each.has_labels}
+    return list(by_folder.values()) if by_folder.keys() >= rivals else []
 
 
 def _label_tables(
@@ -147,48 +147,46 @@ def _label_tables(
     labelled = [each for each in chosen or found if each.has_labels]
     by_image = [each for each in labelled if each.image is not None]
     tables = by_image or [each for each in labelled if each.identities] or list(chosen)
-    if len(tables) > 1:
-        images = {each: _images_named(each, files) for each in tables}
+    if len(tables) > 1 and any(each.images for each in tables):
         for each in tables[:]:  # such as another program's results, in a folder of their own
-            below = files.folder_of(each.table.path) and not split_of(each.table, files)
-            if below and not images[each] and any(images.values()):
+            if each.folder and not each.implied_split and not each.images:
                 problems.add("unmatched-tables", each.table.name)
                 tables.remove(each)
-        if not _are_parts_of_one(tables, images, files):
-            choices = (each.describe_labels(with_values=True) for each in tables)
-            one_file = len({each.table.path for each in tables}) == 1
-            raise InputError(
-                f"{files.folder} has several label tables: {some_of(choices, limit=20)}. "
-                + ("Keep one of the sheets." if one_file else "Choose one with --labels.")
-            )
+    if len(tables) > 1 and not (_are_a_split(tables) or _are_one_for_each_folder(tables)):
+        choices = (each.describe_labels(with_values=True) for each in tables)
+        one_file = len({each.table.path for each in tables}) == 1
+        raise InputError(
+            f"{files.folder} has several label tables: {some_of(choices, limit=20)}. "
+            + ("Keep one of the sheets." if one_file else "Choose one with --labels.")
+        )
     for each in tables:
         each.require_clear_labels()
-    return tables
+    return sorted(tables, key=lambda each: each.implied_split is None)
 
 
-def _are_parts_of_one(
-    tables: Sequence[Columns], images: dict[Columns, set[str]], files: DataFiles
-) -> bool:
-    """A table for each split, or for each folder's own images."""
-    splits = {split_of(each.table, files) for each in tables}
-    if None not in splits and len(splits) == len(tables):
+def _are_a_split(tables: Sequence[Columns]) -> bool:
+    """A table for each side. One more may list all the images, or all but the held-out ones."""
+    by_side = {each.implied_split: each for each in tables}
+    if len(by_side) < len(tables):
+        return False
+    if (whole := by_side.pop(None, None)) is None:
         return True
-    folders = {files.folder_of(each.table.path) for each in tables}
-    named = Counter(path for each in tables for path in images[each])
-    return len(folders) == len(tables) and max(named.values(), default=1) == 1
+    parts = set().union(*(each.images for each in by_side.values()))
+    if not parts or not whole.images:
+        return False
+    if "train" in by_side:
+        return len(by_side) > 1 and parts == whole.images
+    return parts < whole.images or parts.isdisjoint(whole.images)
 
 
-def _images_named(columns: Columns, files: DataFiles) -> set[str]:
-    if columns.image is None:
-        return set()
-    near = files.folder_of(columns.table.path)
-    return {
-        p for _, cells in columns.table.rows() for p in files.called(cells[columns.image], near)
-    }
+def _are_one_for_each_folder(tables: Sequence[Columns]) -> bool:
+    uses = Counter(path for each in tables for path in each.images)
+    return len({each.folder for each in tables}) == len(tables) and set(uses.values()) <= {1}
 
 
 def _require_class_folders(
     found: Sequence[Columns],
+    unread: Sequence[str],
     files: DataFiles,
     options: LabelOptions,
     classes: ClassTable,
@@ -210,22 +208,48 @@ def _require_class_folders(
                 problems.add("unused-tables", str(error).rstrip("."))
     if options.label_column and not reasons:
         raise _no_table_for("--label-column", files)
-    unread = [path for path in files.others if Path(path).suffix.lower() in _UNREAD_SUFFIXES]
-    if unread and not folders.could_be_classes:
+    if not reasons and (annotations := _annotation_files(unread, files, folders)):
         reasons.append(
-            f"skinedge does not read labels from files such as {some_of(unread, limit=2)}. "
+            f"skinedge does not read labels from files such as {some_of(annotations, limit=2)}. "
             "Convert them to a labels.csv with the columns image and label."
         )
     names = some_of(folders.labels)
-    if names and not folders.could_be_classes:
-        reasons.append(
-            f"The folders in {files.folder} ({names}) look like parts of a download, not classes, "
-            "and no table gives labels. Add a labels.csv with the columns image and label."
-        )
-    elif names and reasons:
+    if reasons and folders.could_be_classes:
         reasons.append(f"If the folders ({names}) are the classes, move the table away.")
     if reasons:
         raise InputError("\n".join(reasons))
+    if names and not folders.could_be_classes:
+        raise InputError(
+            f"The folders in {files.folder} ({names}) look like parts of a download, not classes, "
+            "and no table gives labels. Add a labels.csv with the columns image and label."
+        )
+
+
+def _annotation_files(unread: Sequence[str], files: DataFiles, folders: FolderNames) -> list[str]:
+    """Those that may hold the labels, in a form that is no table."""
+    if folders.are_known_classes:
+        return []
+    foreign = [path for path in unread if Path(path).suffix.lower() in _UNREAD_SUFFIXES]
+    if foreign and not folders.could_be_classes:
+        return foreign
+    texts = [path for path in unread if Path(path).suffix.lower() == ".txt"]
+    return [path for path in (foreign + texts)[:_FILES_PEEKED] if _names_images(path, files)]
+
+
+def _names_images(path: str, files: DataFiles) -> bool:
+    with suppress(OSError), (files.folder / path).open(encoding="utf-8", errors="replace") as file:
+        words = set(re.findall(r"[\w.-]*\d[\w.-]*", file.read(_BYTES_PEEKED)))
+        return any(map(files.is_named_by, words))
+    return False
+
+
+def _note_unread_split(unread: Sequence[str], files: DataFiles, problems: Problems) -> None:
+    """Derm7pt, for one, gives its split as lists of row numbers."""
+    tables = (path for path in unread if Path(path).suffix.lower() in {*_TABLE_SUFFIXES, ".txt"})
+    sides = {path: side for path in tables if (side := split_in(Path(path).name))}
+    if "train" in sides.values() and len(set(sides.values())) > 1:
+        for path in sides:
+            problems.add("unread-split", files.prefix + path)
 
 
 def _no_table_for(option: str, files: DataFiles) -> InputError:

@@ -1,0 +1,100 @@
+"""The classes that a listing's labels go into, and what is doubtful about them."""
+
+from collections import Counter
+
+from skinedge.classes import (
+    BENIGN,
+    MALIGNANT,
+    ClassTable,
+    LesionClass,
+    builtin_classes,
+    class_misspelled_as,
+    classes_for,
+    suggests_cancer,
+)
+from skinedge.console import some_of
+from skinedge.data.columns import ONE
+from skinedge.data.labels import class_of, coarse_label, table_to_complete
+from skinedge.data.layouts import conventions
+from skinedge.data.listing import Listing
+from skinedge.data.problems import Problems
+from skinedge.data.table import column_key
+
+
+def label_codes(listing: Listing, classes: ClassTable, *, coarse: bool = False) -> dict[str, str]:
+    """The code of each label that `classes` can place."""
+    codes = {}
+    for label in {case.label for case in listing.cases}:
+        found = class_of(label, classes)
+        if code := found.code if found else coarse and coarse_label(label):
+            codes[label] = code
+    return codes
+
+
+def choose_classes(listing: Listing, own_classes: ClassTable, problems: Problems) -> ClassTable:
+    codes = label_codes(listing, own_classes or builtin_classes())
+    classes = classes_for((codes.get(c.label, c.label) for c in listing.cases), own_classes)
+    if own_classes:
+        note_labels_outside(listing, codes, own_classes, problems)
+    else:
+        _note_new_labels(listing, codes, classes, problems)
+    if len(classes) == 1:
+        problems.add("one-class", classes[0].code)
+    if classes and not any(entry.malignant or _may_be_cancer(entry) for entry in classes):
+        problems.add("no-malignant-class", some_of(entry.code for entry in classes))
+    sizes = Counter(codes.get(case.label) for case in listing.cases)
+    for code, malignant in ((BENIGN, False), (MALIGNANT, True)):
+        if sizes[code] and sum(entry.malignant is malignant for entry in classes) > 1:
+            problems.add("coarse-classes", f"{sizes[code]:,} are only {code}")
+    return classes
+
+
+def _may_be_cancer(entry: LesionClass) -> bool:
+    return entry.malignant is None and suggests_cancer(entry.code)
+
+
+def note_labels_outside(
+    listing: Listing, codes: dict[str, str], classes: ClassTable, problems: Problems
+) -> None:
+    names = ", ".join(entry.code for entry in classes)
+    for case, entry in zip(listing.cases, listing.entries, strict=True):
+        if case.label not in codes:
+            problems.add("unknown-labels", f"{entry.place} ({case.label!r})", names)
+    _note_cancers_as_benign(listing, codes, classes, problems)
+
+
+def _note_new_labels(
+    listing: Listing, codes: dict[str, str], classes: ClassTable, problems: Problems
+) -> None:
+    first_places: dict[str, str] = {}
+    for case, entry in zip(listing.cases, listing.entries, strict=True):
+        if case.label not in codes:
+            first_places.setdefault(case.label, entry.place)
+    table, has_cancers = table_to_complete(classes), any(map(suggests_cancer, first_places))
+    for label, place in first_places.items():
+        if meant := class_misspelled_as(label, builtin_classes()):
+            problems.add("misspelled-labels", f"{place} ({label!r} for {meant.name})")
+        elif suggests_cancer(label):
+            problems.add("possible-cancers", f"{place} ({label!r})", table)
+        elif codes:  # a table of other classes altogether is no slip
+            detail = "(the table above)" if has_cancers else table
+            problems.add("new-classes", f"{place} ({label!r})", detail)
+    _note_cancers_as_benign(listing, codes, classes, problems)
+
+
+def _note_cancers_as_benign(
+    listing: Listing, codes: dict[str, str], classes: ClassTable, problems: Problems
+) -> None:
+    benign = {BENIGN} | {entry.code for entry in classes if entry.malignant is False}
+    for spelled, label in sorted({(entry.spelled, entry.label or "") for entry in listing.entries}):
+        if codes.get(label) in benign and suggests_cancer(spelled):
+            problems.add("cancers-as-benign", f"{spelled!r} is in {codes[label]}")
+    keys = set(map(column_key, conventions().titles["malignancy"]))
+    titles = {title for case in listing.cases for title in case.columns}
+    for title in sorted(title for title in titles if column_key(title) in keys):
+        for case, entry in zip(listing.cases, listing.entries, strict=True):
+            cell = case.columns.get(title, "")
+            if codes.get(case.label) in benign and (
+                ONE.fullmatch(cell) or cell.lower() == MALIGNANT
+            ):
+                problems.add("marked-malignant", f"{entry.place} ({title} is {cell!r})")
