@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[train,openvino,tensorrt,heic,dicom,dev]"
+	$(BIN)/pip install --editable ".[train,openvino,tensorrt,heic,dicom,video,tensorboard,dev]"
 	touch $@
 
 demo: install

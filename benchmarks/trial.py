@@ -46,7 +46,7 @@ def trial(dataset: Dataset, config: str | None) -> str:
     settings = Request.of(config, epochs=None).setting(unadjusted).for_new_run()
     torch.manual_seed(settings.seed)
     network = Network(settings.model, len(dataset.classes), initial_weights=True)
-    trainer, started = Trainer(network, dataset, settings), time.process_time()
+    trainer, started = Trainer.for_training(network, dataset, settings), time.process_time()
     for epoch in range(1, settings.epochs + 1):
         trainer.train_epoch(epoch)
     seconds = time.process_time() - started

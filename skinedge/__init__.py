@@ -12,18 +12,23 @@ from skinedge.privacy import disable_telemetry as _disable_telemetry
 
 if TYPE_CHECKING:
     from skinedge.bench.benchmark import benchmark
-    from skinedge.bench.evaluation import evaluate
     from skinedge.bench.importing import import_verdicts
     from skinedge.bench.phone import benchmark_phone
     from skinedge.data.check import check_data
     from skinedge.data.options import LabelOptions
+    from skinedge.evaluation.compare import compare
+    from skinedge.evaluation.evaluate import evaluate
     from skinedge.export.bundles import export_bundles
+    from skinedge.parity.command import check_parity
     from skinedge.quantization.quantize import quantize
     from skinedge.report.explain import explain
     from skinedge.report.page import write_report
     from skinedge.runtimes.classifier import load
+    from skinedge.runtimes.stream import watch
+    from skinedge.workflows.adapt import adapt
     from skinedge.workflows.demo import demo
     from skinedge.workflows.doctor import doctor
+    from skinedge.workflows.pipeline import run_pipeline
     from skinedge.workflows.sweep import sweep
     from skinedge.workflows.train import train
 
@@ -32,9 +37,12 @@ __all__ = [
     "LabelOptions",
     "SkinedgeError",
     "WorkError",
+    "adapt",
     "benchmark",
     "benchmark_phone",
     "check_data",
+    "check_parity",
+    "compare",
     "demo",
     "doctor",
     "evaluate",
@@ -43,26 +51,33 @@ __all__ = [
     "import_verdicts",
     "load",
     "quantize",
+    "run_pipeline",
     "sweep",
     "train",
+    "watch",
     "write_report",
 ]
 
 _HOMES = {
     "LabelOptions": "data.options",
+    "adapt": "workflows.adapt",
     "benchmark": "bench.benchmark",
     "benchmark_phone": "bench.phone",
     "check_data": "data.check",
+    "check_parity": "parity.command",
+    "compare": "evaluation.compare",
     "demo": "workflows.demo",
     "doctor": "workflows.doctor",
-    "evaluate": "bench.evaluation",
+    "evaluate": "evaluation.evaluate",
     "explain": "report.explain",
     "export_bundles": "export.bundles",
     "import_verdicts": "bench.importing",
     "load": "runtimes.classifier",
     "quantize": "quantization.quantize",
+    "run_pipeline": "workflows.pipeline",
     "sweep": "workflows.sweep",
     "train": "workflows.train",
+    "watch": "runtimes.stream",
     "write_report": "report.page",
 }
 

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from skinedge.bundle import Manifest
 from skinedge.images import Pixels
 from skinedge.outputs import UNFAMILIARITY, Outputs
 
@@ -17,14 +16,6 @@ def refused(outputs: Outputs, limit: float | None) -> NDArray[np.bool_]:
     if limit is None:
         return np.zeros(outputs["probabilities"].shape[:-1], np.bool_)
     return ~(outputs[UNFAMILIARITY][..., 0].astype(np.float64) <= limit)
-
-
-def flagged(outputs: Outputs, manifest: Manifest) -> NDArray[np.intp] | None:
-    """The flag as users get it: a refused picture counts, so that doubt never reassures."""
-    if manifest.flag is None:
-        return None
-    flags = manifest.flag.flags(outputs["probabilities"], manifest.classes)
-    return flags | refused(outputs, manifest.unfamiliarity_limit)
 
 
 def reason_for(pixels: Pixels) -> str:

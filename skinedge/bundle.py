@@ -167,6 +167,12 @@ class Bundle:
             warn(f"{self.folder} could not be compared with its run. {error}")
             return None
 
+    @property
+    def own_run(self) -> Run | None:
+        """The run that it was made from, if it still lies inside it."""
+        run = self.enclosing_run
+        return run if run and self.is_of(run) else None
+
     def update(self, **fields: object) -> None:
         """Rewrite the manifest on disk, in the current format. The model stays as it is."""
         changes = {

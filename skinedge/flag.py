@@ -1,6 +1,7 @@
 """The flag: one yes or no for each image, from the summed probability of the malignant classes."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from pydantic import Field
 
 from skinedge.classes import ClassTable, suggests_cancer
 from skinedge.console import some_of, warn
+from skinedge.errors import InputError
 from skinedge.storage import Record
 
 DEFAULT_SENSITIVITY = 0.95
@@ -18,6 +20,7 @@ UNKNOWN = 2
 class FlagRule(Record):
     threshold: float = Field(ge=0, le=1)  # an image is flagged at this or above
     sensitivity: float = Field(gt=0, le=1)  # which it was chosen to reach on validation
+    confidence: float | None = Field(default=None, gt=0, lt=1)  # of reaching that on new lesions
 
     def flags(self, probabilities: NDArray[np.floating], classes: ClassTable) -> NDArray[np.intp]:
         """1 for each image that is flagged, and 0 for the others."""
@@ -51,23 +54,53 @@ def warn_of_blind_spots(classes: ClassTable) -> None:
         )
 
 
-def choose_flag(
-    labels: NDArray[np.intp],
-    probabilities: NDArray[np.floating],
-    classes: ClassTable,
-    sensitivity: float = DEFAULT_SENSITIVITY,
-) -> FlagRule | None:
-    """The rule with the fewest false alarms that reaches `sensitivity`.
+class FlagScores(NamedTuple):
+    """Validation images, from which a threshold is chosen."""
 
-    None unless the images are of both kinds.
-    """
-    scores = malignant_probability(probabilities, classes)
-    truth = malignancy(classes)[labels]
-    benign, malignant = truth == 0, truth == 1
-    if not (benign.any() and malignant.any()):
-        return None
-    needed = max(math.ceil(round(sensitivity * malignant.sum(), 9)), 1)
-    highest = np.sort(scores[malignant])[-needed]
-    # Going halfway to the next benign image costs nothing, and leaves room for rounding.
-    next_benign = scores[benign & (scores < highest)].max(initial=0)
-    return FlagRule(threshold=min((highest + next_benign) / 2, 1), sensitivity=sensitivity)
+    malignant: NDArray[np.float64]  # each one's malignant probability
+    truth: NDArray[np.intp]  # its malignancy
+    groups: NDArray[np.intp]
+
+    @property
+    def malignant_lesions(self) -> int:
+        return len(np.unique(self.groups[self.truth == 1]))
+
+    def choose(
+        self, sensitivity: float = DEFAULT_SENSITIVITY, confidence: float | None = None
+    ) -> FlagRule | None:
+        """The rule with the fewest false alarms that reaches `sensitivity`.
+
+        None unless the images are of both kinds.
+        """
+        benign, malignant = (self.malignant[self.truth == side] for side in (0, 1))
+        if not (len(benign) and len(malignant)):
+            return None
+        share = sensitivity if confidence is None else self._share_to_find(sensitivity, confidence)
+        highest = np.sort(malignant)[-max(math.ceil(round(share * len(malignant), 9)), 1)]
+        # Going halfway to the next benign image costs nothing, and leaves room for rounding.
+        threshold = min((highest + benign[benign < highest].max(initial=0)) / 2, 1)
+        return FlagRule(threshold=threshold, sensitivity=sensitivity, confidence=confidence)
+
+    def _share_to_find(self, sensitivity: float, confidence: float) -> float:
+        """Wilks's tolerance limit, for Kish's effective number of lesions.
+
+        A threshold that misses k of n lesions is too high only if at most k of them fell among
+        the lowest 1 - `sensitivity` of all scores, and that chance is binomial.
+        """
+        if sensitivity == 1:
+            raise InputError("No threshold is sure to find every cancer. Ask for less than 1.")
+        sizes = np.bincount(self.groups[self.truth == 1])
+        count = int(sizes.sum() ** 2 // np.square(sizes).sum())
+        misses = np.arange(count)
+        steps = np.log((count - misses) / (misses + 1) * (1 - sensitivity) / sensitivity)
+        chances = np.exp(count * math.log(sensitivity) + np.r_[0, steps].cumsum())
+        allowed = int((chances.cumsum() <= 1 - confidence).sum()) - 1
+        if allowed < 0:
+            needed = math.ceil(math.log(1 - confidence, sensitivity))
+            raise InputError(
+                f"Validation has too few malignant lesions to reach {sensitivity:.0%} with "
+                f"{confidence:.0%} confidence. That takes {needed} independent ones, and its "
+                f"{self.malignant_lesions} are worth {count}. Add data, raise split.validation, "
+                "or ask for less."
+            )
+        return 1 - allowed / count

@@ -105,9 +105,12 @@ def read_image(path: StrPath | io.BytesIO, size: int | InputRule) -> Pixels:
         return model_input(image, rule.size)
 
 
-def read_full_size(path: StrPath) -> Image.Image:
-    """Every pixel, upright and in sRGB, and without the tags that would have that done again."""
-    with _opened(path) as (image, _):
+def read_picture(path: StrPath, least_side: int | None = None) -> Image.Image:
+    """Upright and in sRGB, and without the tags that would have that done again.
+
+    With `least_side`, a JPEG is decoded at the smallest scale that covers it.
+    """
+    with _opened(path, least_side) as (image, _):
         return Image.fromarray(np.asarray(_turned(_in_srgb(image), _turn_of(image))))
 
 

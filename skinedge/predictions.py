@@ -8,7 +8,7 @@ import numpy as np
 
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
-from skinedge.flag import malignant_probability
+from skinedge.flag import FlagScores, malignant_probability
 from skinedge.metrics.chance import chance_warning
 from skinedge.metrics.scores import Floats, Indices
 from skinedge.outputs import Outputs, with_current_names
@@ -42,6 +42,16 @@ def stored_predictions(run: Run, split: HeldOut = "test") -> Outputs:
             f"The {split} split of {run.folder} was edited. Restore split.csv and files.csv."
         )
     return with_current_names(arrays)
+
+
+def flag_scores(data: Dataset, probabilities: Floats) -> FlagScores:
+    return FlagScores(
+        malignant_probability(probabilities, data.classes), data.malignancy, data.groups
+    )
+
+
+def validation_flag_scores(run: Run) -> FlagScores:
+    return flag_scores(recorded_split(run, "val"), stored_predictions(run, "val")["probabilities"])
 
 
 def run_chance_warning(run: Run) -> str:

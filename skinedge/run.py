@@ -13,7 +13,6 @@ from typing import Literal, cast
 from skinedge.classes import ClassTable
 from skinedge.console import note
 from skinedge.errors import InputError
-from skinedge.flag import FlagRule
 from skinedge.settings import Settings
 from skinedge.storage import (
     Record,
@@ -79,9 +78,7 @@ class Parent(Record):
 
     folder: str
     checkpoint_sha256: str
-    temperature: float
-    flag: FlagRule | None
-    replayed: int  # how many of the ancestors' training images were mixed in
+    replayed: int  # how many of its training images were mixed in. They are the last cases.
 
 
 class RunInfo(Record):
@@ -93,6 +90,7 @@ class RunInfo(Record):
     classes: ClassTable
     settings: Settings
     flag_sensitivity: float | None = None  # once export was asked for one
+    flag_confidence: float | None = None
     parent: Parent | None = None
 
 
@@ -153,6 +151,10 @@ class Run:
     @property
     def leaky(self) -> bool:
         return self.settings.split.leaky
+
+    @property
+    def replayed(self) -> int:
+        return self.info.parent.replayed if self.info.parent else 0
 
     @property
     def leak(self) -> Leak | None:
@@ -302,3 +304,8 @@ def _below_the_data_folder(path: str) -> str:
 
 def new_run_folder(name: str) -> Path:
     return _RUNS_FOLDER / f"{datetime.now():%Y%m%d-%H%M%S}-{name}"
+
+
+def run_folder_for(data: Sequence[Path]) -> Path:
+    """The same each time, so that a second command finds the first one's work."""
+    return _RUNS_FOLDER / "+".join(folder.resolve().name for folder in data)

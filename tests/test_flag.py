@@ -12,7 +12,7 @@ from sklearn.calibration import calibration_curve
 
 import skinedge
 from skinedge.classes import isic_classes
-from skinedge.flag import choose_flag
+from skinedge.flag import FlagScores
 from skinedge.images import read_image
 from skinedge.metrics.calibration import fit_temperature, reliability, tempered
 from skinedge.metrics.parity import class_rules, compare, flag_rules, overall_verdict
@@ -28,6 +28,7 @@ LOGITS = 2 * RANDOM.normal(size=(4000, 3))
 HONEST = special.softmax(LOGITS, axis=1)
 LABELS = (HONEST.cumsum(1) < RANDOM.random((4000, 1))).sum(1)
 MALIGNANT = LABELS != 1
+SCORES = FlagScores(1 - HONEST[:, 1], MALIGNANT.astype(int), np.arange(4000))
 
 
 @pytest.mark.parametrize("too_sure_by", [0.5, 1, 3])
@@ -54,14 +55,46 @@ def test_reliability_matches_scikit_learn():
 
 @pytest.mark.parametrize("wanted", [0.5, 0.95, 1])
 def test_threshold_is_the_best_point_of_the_roc_curve_that_reaches_the_sensitivity(wanted):
-    flags = choose_flag(LABELS, HONEST, CLASSES, wanted).flags(HONEST, CLASSES)
+    flags = SCORES.choose(wanted).flags(HONEST, CLASSES)
     false_alarms, hits, _ = sk.roc_curve(MALIGNANT, 1 - HONEST[:, 1], drop_intermediate=False)
     assert flags[MALIGNANT].mean() >= wanted
     assert flags[~MALIGNANT].mean() == pytest.approx(false_alarms[hits >= wanted].min())
 
 
 def test_there_is_no_flag_without_both_kinds_of_image():
-    assert choose_flag(LABELS[MALIGNANT], HONEST[MALIGNANT], CLASSES) is None
+    assert FlagScores(*(each[MALIGNANT] for each in SCORES)).choose() is None
+
+
+@pytest.mark.parametrize("photos", [1, 3])
+@pytest.mark.parametrize("lesions", [45, 200])
+def test_a_confident_threshold_reaches_its_sensitivity_nine_times_in_ten(lesions, photos):
+    """Malignant scores are uniform, so a threshold's true sensitivity is one minus itself."""
+    random, reached = np.random.default_rng(0), []
+    groups = np.r_[np.arange(lesions).repeat(photos), lesions + np.arange(2000)]
+    truth = (groups < lesions).astype(int)
+    for _ in range(500):
+        scores = FlagScores(random.random(groups.max() + 1)[groups], truth, groups)
+        reached.append([1 - scores.choose(0.95, each).threshold >= 0.95 for each in (0.9, None)])
+    confident, plain = np.mean(reached, axis=0)
+    assert 0.88 <= confident < 0.98
+    assert plain < 0.7
+
+
+def test_too_few_lesions_for_confidence_is_said():
+    scores = FlagScores(np.linspace(0, 1, 88), np.arange(88) % 2, np.arange(88))
+    with pytest.raises(skinedge.InputError, match="takes 45 independent ones, and its 44"):
+        scores.choose(0.95, 0.9)
+
+
+def test_the_run_keeps_its_confidence_until_a_sensitivity_is_given_alone(cli, run):
+    def exported(*options):
+        result = cli("export", run, "--target", "onnx", "--precision", "fp32", *options)
+        assert "malignant lesions" in result.err
+        flag = json.loads((run / "export/onnx-int8/manifest.json").read_text())["flag"]
+        return flag["sensitivity"], flag["confidence"]
+
+    assert exported("--confidence", 0.9) == exported() == (0.95, 0.9)
+    assert exported("--sensitivity", 0.8) == (0.8, None)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFile
 
 from skinedge import InputError, images
-from skinedge.images import InputRule, image_files, read_full_size, read_image
+from skinedge.images import InputRule, image_files, read_image, read_picture
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
@@ -93,7 +93,7 @@ def test_picture_read_at_full_size_is_turned_once(tmp_path):
     exif = Image.Exif()
     exif[274] = 6
     expected = read(picture(), tmp_path, exif=exif)
-    whole = read_full_size(tmp_path / "image.png")
+    whole = read_picture(tmp_path / "image.png")
     assert whole.size == (90, 120)
     assert np.array_equal(images.model_input(whole, 40), expected)
 

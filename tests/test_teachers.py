@@ -8,7 +8,6 @@ from scipy.special import rel_entr, softmax
 import skinedge
 from skinedge.data.dataset import Dataset
 from skinedge.model.checkpoints import trained_network
-from skinedge.model.hardware import CPU
 from skinedge.model.losses import distillation_loss
 from skinedge.run import Run
 from skinedge.training.teachers import Teachers
@@ -26,7 +25,7 @@ def test_teachers_answer_in_the_students_class_order_without_their_logit_adjustm
     backwards = Dataset(dataset.folder, dataset.cases, dataset.classes[::-1])
     pixels, network = 255 * torch.rand(3, 3, 32, 32), trained_network(run)
     expected = (network(pixels).logits - network.logit_offset).flip(1)
-    found = Teachers([str(trained)] * 2, backwards, CPU).logits(pixels)
+    found = Teachers.of_runs([str(trained)] * 2, backwards).logits(pixels)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 

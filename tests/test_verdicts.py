@@ -238,7 +238,7 @@ def test_training_boosts_the_classes_that_the_gate_calls_critical(tiny):
     def offsets(**changes):
         settings = tiny.settings.changed(changes)
         network = Network(settings.model, len(tiny.info.classes))
-        Trainer(network, Dataset.of_run(tiny, "train", "val"), settings)
+        Trainer.for_training(network, Dataset.of_run(tiny, "train", "val"), settings)
         return network.logit_offset
 
     boosted = offsets(model={"critical_boost": 1}, parity={"critical": ["BCC"]})

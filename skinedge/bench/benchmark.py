@@ -11,10 +11,11 @@ from skinedge.bench.testset import judging_set
 from skinedge.bench.timing import Measurement, as_rows
 from skinedge.bench.verdicts import Benchmark, BundleVerdict, Simulation, exit_code
 from skinedge.bundle import Bundle
-from skinedge.console import warn
+from skinedge.console import note, warn
 from skinedge.data.options import LabelOptions
 from skinedge.errors import InputError, SkinedgeError, UnavailableError
 from skinedge.images import UnreadableImageError
+from skinedge.predictions import run_chance_warning
 from skinedge.run import Folders, Run
 from skinedge.runtimes.classifier import predict_files, require_threads
 from skinedge.runtimes.runner import open_simulation
@@ -38,26 +39,56 @@ def benchmark(
     """
     require_threads(threads)
     opened = Run.find(run)
-    settings = _parity_settings(opened, margins)
-    own_margins = settings == opened.settings.parity
-    found = run_bundles(opened, target)
-    judged = judging_set(opened, opened.info.classes, data, labels)
-    judge, device = Judge.of_run(opened, judged, settings), Device.here()
-    here = [BundleSubject(each) for each in usable(found) if not each.target.judged_only_by]
-    measured = measure(here, judged.dataset.paths, threads)
+    settings = margins_from(opened.settings.parity, margins)
+    return _benchmark(opened, target, data, labels, settings, threads)
+
+
+def benchmark_what_is_new(
+    run: Run, target: str, data: Folders | None, labels: LabelOptions | None
+) -> Benchmark:
+    """A verdict that this machine has already given stands, and nothing is simulated."""
+    return _benchmark(run, target, data, labels, run.settings.parity, threads=1, brief=True)
+
+
+def _benchmark(
+    run: Run,
+    target: str | None,
+    data: Folders | None,
+    labels: LabelOptions | None,
+    margins: ParitySettings,
+    threads: int,
+    brief: bool = False,
+) -> Benchmark:
+    own_margins = margins == run.settings.parity
+    found = run_bundles(run, target)
+    judged = judging_set(run, run.info.classes, data, labels)
+    if useless := run_chance_warning(run):
+        warn(f"{useless} A pass says only that a bundle is as useless.")
+    judge, device = Judge.of_run(run, judged, margins), Device.here()
+    earlier = {
+        each.bundle: each
+        for each in (current_verdicts(run, usable(found)) if brief else ())
+        if each.parity and (each.device, each.data_sha256) == (device, judged.info.sha256)
+    }
+    if earlier:
+        note(f"Already done for {', '.join(earlier)}")
+    here = [b for b in usable(found) if not b.target.judged_only_by and b.name not in earlier]
+    measured = measure(list(map(BundleSubject, here)), judged.dataset.paths, threads)
 
     verdicts = []
     for name, bundle in found.items():
         if isinstance(bundle, InputError):
             warn(str(bundle))
             verdict = judge.not_run(Candidate(name), str(bundle), device)
+        elif name in earlier:
+            verdict = earlier[name]
         else:
-            verdict = _verdict(opened, judge, bundle, measured.get(name), device)
-        if verdict.parity or verdict.broke_down:  # a crash is one under any margins
-            keep_verdict(opened, verdict, own_margins=own_margins or verdict.broke_down)
+            verdict = _verdict(run, judge, bundle, measured.get(name), device, simulate=not brief)
+            if verdict.parity or verdict.broke_down:  # a crash is one under any margins
+                keep_verdict(run, verdict, own_margins=own_margins or verdict.broke_down)
         verdicts.append(verdict)
 
-    kept = current_verdicts(opened, usable(found))
+    kept = current_verdicts(run, usable(found))
     others = [each for each in kept if each not in verdicts]
     return Benchmark(
         exit_code=exit_code(
@@ -72,12 +103,12 @@ def benchmark(
         other_devices=[each for each in others if each.data_sha256 == judged.info.sha256],
         other_data=[each for each in others if each.data_sha256 != judged.info.sha256],
         own_margins=own_margins,
+        chance_warning=useless or None,
         measurements={name: m for name, m in measured.items() if isinstance(m, Measurement)},
     )
 
 
-def _parity_settings(run: Run, margins: StrPath | None) -> ParitySettings:
-    settings = run.settings.parity
+def margins_from(settings: ParitySettings, margins: StrPath | None) -> ParitySettings:
     if margins is not None:
         changes = packaged_toml("strict-margins") if margins == "strict" else read_toml(margins)
         settings = validated(ParitySettings, overlaid(settings.model_dump(), changes), margins)
@@ -90,6 +121,8 @@ def _verdict(
     bundle: Bundle,
     measured: Measurement | SkinedgeError | None,
     device: Device,
+    *,
+    simulate: bool,
 ) -> BundleVerdict:
     candidate, target = Candidate.of(bundle), bundle.target
     if isinstance(measured, Measurement):
@@ -101,7 +134,7 @@ def _verdict(
         str(measured or f"Only {target.judged_only_by} can give this verdict."),
         device,
         command=f"skinedge bench {shlex.quote(str(run.folder))} {target.device_options}",
-        simulation=_simulation(judge, bundle, device) if target.simulator else None,
+        simulation=_simulation(judge, bundle, device) if simulate and target.simulator else None,
     )
 
 

@@ -35,7 +35,12 @@ class Device(Record):
         )
 
     def __str__(self) -> str:
-        parts = [self.board, self.power_mode, self.processor, f"{self.cores} cores"]
+        parts = [
+            self.board,
+            self.power_mode,
+            self.processor,
+            f"{self.cores} cores" * bool(self.cores),
+        ]
         parts += [*self.int8_instructions, self.system]
         return ", ".join(filter(None, parts))
 

@@ -5,6 +5,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skinedge.assessment import refused
 from skinedge.bench.device import Device
@@ -14,6 +15,7 @@ from skinedge.bench.timing import Measurement
 from skinedge.bench.verdicts import BundleVerdict, ChangedPrediction, Parity
 from skinedge.bundle import Bundle, reference_bundle
 from skinedge.console import warn
+from skinedge.data.subgroups import standard_columns, subgroups
 from skinedge.errors import InputError
 from skinedge.flag import FlagRule
 from skinedge.metrics.parity import Rule, class_rules, compare, flag_rules
@@ -24,6 +26,9 @@ from skinedge.predictions import stored_predictions
 from skinedge.run import Run
 from skinedge.runtimes.classifier import predict_files
 from skinedge.settings import ParitySettings
+
+_GROUP_FIGURES = ("accuracy", "flag sensitivity", "flag specificity")
+_FEWEST_IN_A_GROUP = 8  # lesions. With fewer, even losing them all could be chance.
 
 
 @dataclass(frozen=True)
@@ -52,10 +57,18 @@ class Candidate:
 class Judge:
     """Holds a labelled set, the reference model's outputs for it, and the margins."""
 
-    def __init__(self, judged: JudgingSet, reference: Outputs, margins: ParitySettings) -> None:
+    def __init__(
+        self,
+        judged: JudgingSet,
+        reference: Outputs,
+        margins: ParitySettings,
+        doubt: str | None = None,
+    ) -> None:
+        """With a `doubt` about the reference, nothing passes."""
         if not margins.critical_indices(judged.dataset.classes):
             warn("No class is critical, so a pass proves nothing about any single class.")
         self.judged, self._reference, self._margins = judged, reference, margins
+        self._doubt = doubt
 
     @classmethod
     def of_run(cls, run: Run, judged: JudgingSet, margins: ParitySettings | None = None) -> "Judge":
@@ -93,20 +106,34 @@ class Judge:
 
     def _rules(self, candidate: Candidate, outputs: Outputs) -> dict[str, Rule]:
         """Every figure that can fail a model, by name. A further figure is one more entry."""
-        data, margins = self.judged.dataset, self._margins
-        before, after = self._reference["probabilities"], outputs["probabilities"]
-        with_class = data.where(~data.coarse)
-        tops = before.argmax(axis=1)[~data.coarse], after.argmax(axis=1)[~data.coarse]
-        rules = class_rules(*tops, with_class.labels, with_class.groups, data.classes, margins)
-        limit = candidate.unfamiliarity_limit
-        if flag := candidate.flag:
-            flags = (
-                flag.flags(before, data.classes) | refused(self._reference, limit),
-                flag.flags(after, data.classes) | refused(outputs, limit),
-            )
-            rules |= flag_rules(*flags, data.malignancy, data.groups, margins)
+        data, limit = self.judged.dataset, candidate.unfamiliarity_limit
+        rules = self._rules_among(np.ones(len(data), np.bool_), candidate, outputs)
         if limit is not None:
-            rules |= refusal_rules(self._reference, outputs, limit, data.groups, margins)
+            rules |= refusal_rules(self._reference, outputs, limit, data.groups, self._margins)
+        for column in standard_columns(data.cases):
+            for value, members in subgroups(data.cases, column).items():
+                if len(set(data.groups[members])) >= _FEWEST_IN_A_GROUP and not members.all():
+                    found = self._rules_among(members, candidate, outputs)
+                    rules |= _of_group(f"{column} {value}", found)
+        return rules
+
+    def _rules_among(
+        self, chosen: NDArray[np.bool_], candidate: Candidate, outputs: Outputs
+    ) -> dict[str, Rule]:
+        data, margins = self.judged.dataset.where(chosen), self._margins
+        models = [
+            {k: rows[chosen] for k, rows in each.items()} for each in (self._reference, outputs)
+        ]
+        classed = data.where(~data.coarse)
+        before, after = (each["probabilities"].argmax(axis=1)[~data.coarse] for each in models)
+        rules = class_rules(before, after, classed.labels, classed.groups, data.classes, margins)
+        if flag := candidate.flag:
+            before, after = (
+                flag.flags(each["probabilities"], data.classes)
+                | refused(each, candidate.unfamiliarity_limit)
+                for each in models
+            )
+            rules |= flag_rules(before, after, data.malignancy, data.groups, margins)
         return rules
 
     def _parity(self, candidate: Candidate, outputs: Outputs) -> Parity:
@@ -115,6 +142,7 @@ class Judge:
         codes = [entry.code for entry in data.classes]
         return Parity(
             figures=compare(self._rules(candidate, outputs)),
+            doubt=self._doubt,
             broken_outputs=broken_outputs(self._reference, outputs),
             agreement=agreement(before, after),
             largest_probability_difference=float(np.abs(before - after).max()),
@@ -150,3 +178,12 @@ class Judge:
             data=self.judged.info,
             **fields,
         )
+
+
+def _of_group(group: str, rules: dict[str, Rule]) -> dict[str, Rule]:
+    """A group is too small to prove a margin, but it can show clear harm."""
+    return {
+        f"{name} for {group}": rule._replace(gate=rule.gate._replace(gated=False), group=group)
+        for name, rule in rules.items()
+        if name in _GROUP_FIGURES and rule.figure.measurable
+    }

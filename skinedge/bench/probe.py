@@ -49,10 +49,11 @@ class Subject(Protocol):
 @dataclass(frozen=True)
 class BundleSubject:
     bundle: Bundle
+    title: str = ""  # where two have the same name
 
     @property
     def name(self) -> str:
-        return self.bundle.name
+        return self.title or self.bundle.name
 
     @property
     def builds_on_first_use(self) -> bool:

@@ -18,6 +18,8 @@ from skinedge.storage import Record
 class DataInfo(Record):
     test_split: bool  # the run's own, rather than another set used whole
     name: str | None = None  # of that other set's folders
+    ancestors_split: bool = False  # it is the test split of a run that this one was adapted from
+    seen_images: int = 0  # whose lesions trained or validated the model
     synthetic: bool
     leak: Leak | None  # under the paper's split
     images: int
@@ -43,14 +45,10 @@ def judging_set(
 
     given = matched_dataset(data, classes, labels or LabelOptions())
     if run is not None:
-        files = {(case.sha256, case.label): case for case in given.cases}
-        own = {(case.sha256, case.label) for case in run.cases("train", "val", "test")}
-        test = run.cases("test")
-        if {(case.sha256, case.label) for case in test} <= files.keys() <= own:
-            now = ((case, files[case.sha256, case.label]) for case in test)
-            found = [replace(case, path=file.path, source=file.source) for case, file in now]
-            return _described(replace(given, cases=found), test_split_of=run)
-        warn_of_overlap(run, given)
+        for owner in (run, *run.ancestors):
+            if test := _test_split_in(given, owner):
+                return as_test_split(test, owner, run)
+    seen = warn_of_overlap(run, given) if run else 0
     note(f"Using all of {some_of(given.folders)}")
     if coarse := given.coarse.sum():
         note(f"{coarse:,} images are marked only benign or malignant, and score only the flag.")
@@ -58,7 +56,7 @@ def judging_set(
     absent = [entry.code for entry in classes if entry.code not in present]
     if absent and coarse < len(given):
         warn(f"There is no image of {some_of(absent)}, so mean sensitivity leaves that out.")
-    return _described(given, test_split_of=None)
+    return _described(given, test_split_of=None, seen_images=seen)
 
 
 def recorded_test_split(run: Run) -> JudgingSet:
@@ -66,13 +64,39 @@ def recorded_test_split(run: Run) -> JudgingSet:
     return _described(recorded_split(run, "test"), test_split_of=run)
 
 
-def _described(dataset: Dataset, *, test_split_of: Run | None) -> JudgingSet:
+def as_test_split(dataset: Dataset, owner: Run, run: Run) -> JudgingSet:
+    """`owner` is `run` or one of its ancestors, whose test split is other data to `run`."""
+    judged = _described(dataset, test_split_of=owner)
+    if owner is run:
+        return judged
+    names = " + ".join(folder.resolve().name for folder in dataset.folders)
+    facts = {"test_split": False, "name": names, "ancestors_split": True}
+    return replace(judged, info=judged.info.model_copy(update=facts))
+
+
+def _test_split_in(given: Dataset, run: Run) -> Dataset | None:
+    """If `given` holds the run's test split, and nothing that the run does not know."""
+    files = {(case.sha256, case.label): case for case in given.cases}
+    own = {(case.sha256, case.label) for case in run.cases("train", "val", "test")}
+    test = run.cases("test")
+    if not {(case.sha256, case.label) for case in test} <= files.keys() <= own:
+        return None
+    now = ((case, files[case.sha256, case.label]) for case in test)
+    found = [
+        replace(case, path=file.path, source=file.source, columns=file.columns or case.columns)
+        for case, file in now
+    ]
+    return replace(given, cases=found)
+
+
+def _described(dataset: Dataset, *, test_split_of: Run | None, seen_images: int = 0) -> JudgingSet:
     synthetic = any(map(is_synthetic, dataset.folders))
     info = DataInfo(
         test_split=test_split_of is not None,
         name=None if test_split_of else " + ".join(f.resolve().name for f in dataset.folders),
         synthetic=test_split_of.info.synthetic if test_split_of else synthetic,
         leak=test_split_of.leak if test_split_of else None,
+        seen_images=seen_images,
         images=len(dataset),
         lesions=len({case.group for case in dataset.cases}),
         sha256=dataset.sha256,

@@ -9,6 +9,7 @@ from skinedge.bench.device import Device
 from skinedge.bench.testset import DataInfo
 from skinedge.bench.timing import Measurement, Performance
 from skinedge.bundle import NOTICE, Bundle
+from skinedge.classes import ClassTable
 from skinedge.errors import InputError, WorkError
 from skinedge.flag import FlagRule
 from skinedge.metrics.parity import Comparison, Verdict, overall_verdict
@@ -29,10 +30,12 @@ class Parity(Record):
     agreement: float
     largest_probability_difference: float
     changed: list[ChangedPrediction]
+    doubt: str | None = None  # why the reference cannot vouch for anything
 
     @property
     def verdict(self) -> Verdict:
-        return "FAIL" if self.broken_outputs else overall_verdict(self.figures)
+        found = "FAIL" if self.broken_outputs else overall_verdict(self.figures)
+        return "INCONCLUSIVE" if self.doubt and found == "PASS" else found
 
 
 class Simulation(Record):
@@ -78,6 +81,15 @@ class BundleVerdict(Record):
         return f"{gpu} in {self.device}" if gpu else str(self.device)
 
 
+class ReferenceModel(Record):
+    """What `parity` was given in place of a run's FP32 model."""
+
+    name: str
+    model_sha256: str
+    classes: ClassTable
+    performance: Performance | None
+
+
 class Benchmark(Record):
     format_version: int = 2
     notice: str = NOTICE
@@ -88,6 +100,9 @@ class Benchmark(Record):
     other_devices: list[BundleVerdict]  # kept in the run for this data, and still valid
     other_data: list[BundleVerdict] = Field(default_factory=list)  # the same, for other data
     own_margins: bool = True  # False if --margins changed them, so that these are not the run's
+    chance_warning: str | None = None  # if the run's model is no better than chance
+    reference: ReferenceModel | None = None
+    preprocessing: dict[str, str] = Field(default_factory=dict)  # what `parity` used, by model
     # By bundle, what each verdict was drawn from. An import judges it again.
     measurements: dict[str, Measurement] = Field(default_factory=dict, repr=False)
 

@@ -15,13 +15,19 @@ def show_benchmark(result: Benchmark) -> None:
     print(f"Data: {describe_data(result.data)}")
     if not result.own_margins:
         print("Margins: not the run's own, so these verdicts are kept apart and are not the run's")
-    _show_speed(result.bundles)
+    if result.reference:
+        print(
+            f"Classes, in order: {printable(', '.join(c.code for c in result.reference.classes))}"
+        )
+    for name, description in result.preprocessing.items():
+        print(printable(f"{name}: {description}"))
+    _show_speed(result)
     _show_changes(result.bundles)
     _show_not_run(result.bundles)
-    _show_parity(result.bundles)
+    _show_parity(result.bundles, result.reference.name if result.reference else "FP32 model")
     for verdict in result.bundles:
-        for line in _explanations(verdict):
-            print(f"{verdict.bundle}: {line}")
+        for line in explanations(verdict):
+            print(printable(f"{verdict.bundle}: {line}"))
     _show_kept([*result.other_devices, *result.other_data])
 
 
@@ -34,8 +40,11 @@ def _show_kept(verdicts: list[BundleVerdict]) -> None:
         print(printable(f"{line}. {each.reason or ''}".rstrip()))
 
 
-def _show_speed(verdicts: list[BundleVerdict]) -> None:
+def _show_speed(result: Benchmark) -> None:
+    verdicts, reference = result.bundles, result.reference
     measured = {each.bundle: each.performance for each in verdicts if each.performance}
+    if measured and reference and reference.performance:
+        measured = {reference.name: reference.performance, **measured}
     if not measured:
         return
     runtimes = {str(each.runtime) for each in verdicts if each.runtime}
@@ -86,32 +95,39 @@ def _show_not_run(verdicts: list[BundleVerdict]) -> None:
         print("\nA simulation runs the graph in this machine's ONNX Runtime, and is no verdict.")
 
 
-def _show_parity(verdicts: list[BundleVerdict]) -> None:
+def _show_parity(verdicts: list[BundleVerdict], reference: str) -> None:
     judged = (each.simulation.parity if each.simulation else each.parity for each in verdicts)
-    figures = next(map(_gated, filter(None, judged)), [])
+    parities = list(filter(None, judged))
+    # A figure such as "refusals kept" may be gated for one bundle alone.
+    figures = list({each.name: each for p in parities[::-1] for each in _gated(p)}.values())
     if len({each.flag for each in verdicts if each.parity or each.simulation}) > 1:
         print("\nThese bundles flag at different thresholds. The FP32 row is for the first one's.")
     print("\nParity in percent, with the 95% bound on each drop in brackets")
     header = [each.name.replace(" ", "\n") for each in figures]
-    rows = [["FP32 model", *(f"{percent(each.reference)}      " for each in figures)]]
+    rows = [[reference, *(f"{percent(each.reference)}      " for each in figures)]]
     rows.append(["Margin", *(f"({percent(each.margin)})" for each in figures)])
     for verdict in verdicts:
-        cells = _parity_cells(verdict.parity) if verdict.parity else ["-"] * (len(figures) + 2)
+        cells = (
+            _parity_cells(verdict.parity, figures) if verdict.parity else ["-"] * (len(figures) + 2)
+        )
         rows.append([verdict.bundle, *cells, verdict.verdict])
         if simulation := verdict.simulation:
             would_be = f"({simulation.would_be.lower()})"
-            rows.append(["  simulation", *_parity_cells(simulation.parity), would_be])
+            rows.append(["  simulation", *_parity_cells(simulation.parity, figures), would_be])
     show_table(["Bundle", *header, "top-1\nagreement", "largest\ndifference", "Verdict"], rows)
 
 
-def _parity_cells(parity: Parity) -> list[str]:
-    cells = [f"{percent(each.value)} ({percent(each.bound)})" for each in _gated(parity)]
+def _parity_cells(parity: Parity, columns: list[Comparison]) -> list[str]:
+    own = {each.name: f"{percent(each.value)} ({percent(each.bound)})" for each in parity.figures}
+    cells = [own.get(column.name, "-") for column in columns]
     return [*cells, percent(parity.agreement), percent(parity.largest_probability_difference)]
 
 
-def _explanations(verdict: BundleVerdict) -> Iterator[str]:
+def explanations(verdict: BundleVerdict) -> Iterator[str]:
     if verdict.parity is None:
         return
+    if verdict.parity.doubt:
+        yield verdict.parity.doubt
     if verdict.margins_replaced:
         yield "it was judged under other margins, and has been decided again under the run's."
     for name, fault in verdict.parity.broken_outputs.items():

@@ -17,7 +17,7 @@ from skinedge.errors import SkinedgeError, WorkError
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141  # as a shell reports SIGPIPE
-_GO_ON = "Finished work is kept: run the command again, with --resume if it was train."
+_GO_ON = "Finished work is kept: run the command again, with --resume if it was train or adapt."
 # PyTorch and the runtimes raise plain errors for this, with these words.
 _NO_MEMORY = ("out of memory", "can't allocate memory", "Failed to allocate", "bad_alloc")
 
@@ -52,6 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Collecting garbage among freshly imported modules takes a fifth of a one-image predict.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        # Windows would redirect in a code page, which lacks most of the world's names.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     results = io.StringIO() if is_silent() else cast(TextIO, _Piped(sys.stdout, needed=True))
     notes = cast(TextIO, _Piped(sys.stderr, needed=False))
     with redirect_stdout(results), redirect_stderr(notes):

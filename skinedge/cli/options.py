@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeAlias, TypeVar
 
 import typer
 from typer import Argument, Option
@@ -13,10 +13,12 @@ from typer import Argument, Option
 from skinedge.console import is_silent
 
 if TYPE_CHECKING:
+    from skinedge.bench.verdicts import Benchmark
     from skinedge.data.options import LabelOptions
     from skinedge.storage import Record
 
 R = TypeVar("R", bound="Record")
+B = TypeVar("B", bound="Benchmark")
 
 
 def _with_folder(path: Path | None) -> Path | None:
@@ -27,6 +29,10 @@ def _with_folder(path: Path | None) -> Path | None:
     except OSError as error:
         raise typer.BadParameter(f"Cannot make the folder {error.filename}.") from error
     return path
+
+
+def file_to_write(description: str) -> Any:
+    return Option(help=description, dir_okay=False, callback=_with_folder, metavar="FILE")
 
 
 RunArgument = Annotated[Path | None, Argument(help="A run. Default: the newest under ./runs.")]
@@ -40,9 +46,14 @@ JudgingData = Annotated[
         metavar="PATH",
     ),
 ]
-JsonFile = Annotated[
-    Path | None, Option(help="Also write the result here.", dir_okay=False, callback=_with_folder)
+JsonFile = Annotated[Path | None, file_to_write("Also write the result here, as JSON.")]
+JunitFile = Annotated[Path | None, file_to_write("Also write a JUnit case for each figure here.")]
+MarkdownFile = Annotated[
+    Path | None, file_to_write("Also write a summary for a pull request here.")
 ]
+MoreData = Annotated[list[Path] | None, Argument(help="More folders, after that of --data.")]
+Threads = Annotated[int, Option(help="Threads for the runtime.")]
+Seed = Annotated[int | None, Option(help="Seeds training, but not the split.")]
 DataArgument = Annotated[
     list[Path],
     Argument(help="One or more downloads, folders per class, or images with a label table."),
@@ -119,3 +130,21 @@ def show_and_save(show: Callable[[R], None], result: R, json: Path | None) -> No
             # A list of numbers goes on one line: raw outputs would otherwise take a million.
             text = re.sub(r"\n +(?=[-\d])", "", result.model_dump_json(indent=2))
             json.write_text(text + "\n", encoding="utf-8")
+
+
+def finish_with_verdicts(
+    show: Callable[[B], None],
+    result: B,
+    json: Path | None,
+    junit: Path | None,
+    markdown: Path | None,
+) -> NoReturn:
+    from skinedge.cli import ci_files
+
+    try:
+        show_and_save(show, result, json)
+    finally:
+        for path, render in ((junit, ci_files.junit), (markdown, ci_files.markdown)):
+            if path is not None:
+                path.write_text(render(result), encoding="utf-8")
+    raise typer.Exit(result.exit_code)

@@ -1,11 +1,12 @@
 """Terminal tables in which users' text stays text."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from skinedge.bench.testset import DataInfo
+    from skinedge.metrics.figures import Estimate
 
 _STYLES = {"PASS": "green", "FAIL": "bold red", "INCONCLUSIVE": "yellow", "NOT RUN": "dim"}
 
@@ -30,9 +31,21 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}"
 
 
+def with_interval(estimate: "Estimate | None", show: Callable[[float], str] = percent) -> str:
+    if estimate is None:
+        return "-"
+    return f"{show(estimate.value)} ({show(estimate.low)} to {show(estimate.high)})"
+
+
+def auc(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
 def describe_data(data: "DataInfo") -> str:
     whole = f"the whole data set {printable(data.name or '')}".rstrip()
     source = "the test split" if data.test_split else whole
+    if data.ancestors_split:
+        source = f"the earlier test split in {printable(data.name or '')}"
     source = "the LEAKY test split" if data.leak else source
     kind = "synthetic images" if data.synthetic else "images"
     leak = f". {data.leak}" if data.leak else ""

@@ -7,9 +7,11 @@ from skinedge.classes import (
     MALIGNANT,
     ClassTable,
     LesionClass,
+    builtin_class,
     builtin_classes,
     class_misspelled_as,
     classes_for,
+    known_labels,
     suggests_cancer,
 )
 from skinedge.console import some_of
@@ -47,6 +49,21 @@ def choose_classes(listing: Listing, own_classes: ClassTable, problems: Problems
         if sizes[code] and sum(entry.malignant is malignant for entry in classes) > 1:
             problems.add("coarse-classes", f"{sizes[code]:,} are only {code}")
     return classes
+
+
+def extend_classes(listing: Listing, classes: ClassTable, problems: Problems) -> ClassTable:
+    """`classes`, and then one for each label that is neither among them nor merely coarse."""
+    codes = label_codes(listing, classes, coarse=True)
+    unplaced = {case.label for case in listing.cases} - codes.keys()
+    known = {label: found.code for label in unplaced if (found := builtin_class(label))}
+    extended = classes + classes_for((known.get(label, label) for label in unplaced), ())
+    _note_new_labels(listing, codes | known, extended, problems)
+    return extended
+
+
+def builtin_beyond(classes: ClassTable) -> ClassTable:
+    """The built-in classes that share no name with these."""
+    return tuple(each for each in builtin_classes() if not known_labels(classes, each.spellings))
 
 
 def _may_be_cancer(entry: LesionClass) -> bool:

@@ -48,6 +48,15 @@ class Dataset:
     def where(self, chosen: NDArray[np.bool_]) -> "Dataset":
         return replace(self, cases=list(compress(self.cases, chosen)))
 
+    def for_classes(self, classes: ClassTable) -> "Dataset":
+        """A case of a class that those lack is then only benign or malignant, or else left out."""
+        coarse = {
+            c.code: {True: MALIGNANT, False: BENIGN, None: ""}[c.malignant] for c in self.classes
+        }
+        labels = {BENIGN: BENIGN, MALIGNANT: MALIGNANT} | coarse | {c.code: c.code for c in classes}
+        cases = [replace(case, label=label) for case in self.cases if (label := labels[case.label])]
+        return replace(self, cases=cases, classes=classes)
+
     @property
     def folders(self) -> list[Path]:
         """In the order of `Case.source`."""
@@ -89,6 +98,24 @@ class Dataset:
     def possible_classes(self) -> NDArray[np.bool_]:
         """A row for each case, which marks its class, or all that a coarse label allows."""
         return classes_of_strata(self.classes)[self.strata]
+
+    @property
+    def targets(self) -> NDArray[np.intp]:
+        """Like `labels`, with the two numbers after the last class for benign and malignant."""
+        targets = len(self.classes) + self.malignancy
+        targets[~self.coarse] = self.where(~self.coarse).labels
+        return targets
+
+    @property
+    def classes_of_targets(self) -> NDArray[np.bool_]:
+        """A row for each of `targets`' values, which marks the classes that it may stand for."""
+        kinds = malignancy(self.classes)
+        return np.vstack([np.eye(len(kinds), dtype=np.bool_), kinds != 1, kinds != 0])
+
+    @property
+    def possible_classes(self) -> NDArray[np.bool_]:
+        """A row for each case, which marks the classes that it may be of."""
+        return self.classes_of_targets[self.targets]
 
     @property
     def groups(self) -> NDArray[np.intp]:

@@ -39,7 +39,8 @@ def overlap(seen: Sequence[Case], given: Sequence[Case]) -> Overlap:
     return Overlap(exact, near - exact, same_lesion - near - exact)
 
 
-def warn_of_overlap(run: Run, dataset: Dataset) -> None:
+def warn_of_overlap(run: Run, dataset: Dataset) -> int:
+    """And return the number of images that it is about."""
     kinds = (
         "trained or validated the model",
         "are near copies of images that trained or validated the model",
@@ -50,6 +51,7 @@ def warn_of_overlap(run: Run, dataset: Dataset) -> None:
         if positions:
             names = some_of(dataset.cases[index].image for index in sorted(positions))
             warn(f"{len(positions):,} of these images {what}, which flatters it: {names}.")
+    return len(found.all)
 
 
 def _ids(case: Case) -> set[str]:

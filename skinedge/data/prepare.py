@@ -6,7 +6,13 @@ from dataclasses import replace
 
 from skinedge.classes import ClassTable, builtin_classes
 from skinedge.console import note
-from skinedge.data.class_choice import choose_classes, label_codes, note_labels_outside
+from skinedge.data.class_choice import (
+    builtin_beyond,
+    choose_classes,
+    extend_classes,
+    label_codes,
+    note_labels_outside,
+)
 from skinedge.data.dataset import Dataset
 from skinedge.data.duplicates import Copies, find_copies, with_copies_grouped
 from skinedge.data.fingerprint import fingerprint_of
@@ -37,6 +43,13 @@ def matched_dataset(data: Folders, classes: ClassTable, options: LabelOptions) -
     listing = list_cases(data, classes, options, problems)
     note_labels_outside(listing, label_codes(listing, classes, coarse=True), classes, problems)
     return _finished(listing, classes, problems, coarse=True)
+
+
+def extended_dataset(data: Folders, classes: ClassTable, options: LabelOptions) -> Dataset:
+    """A data set to adapt a model on, with its `classes` and then any that the labels add."""
+    problems = Problems()
+    listing = list_cases(data, classes + builtin_beyond(classes), options, problems)
+    return _finished(listing, extend_classes(listing, classes, problems), problems, coarse=True)
 
 
 def identified_cases(

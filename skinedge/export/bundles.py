@@ -1,6 +1,7 @@
 """The export command."""
 
 import tempfile
+from itertools import product
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -10,7 +11,7 @@ import torch
 from skinedge.bundle import Bundle, reference_bundle
 from skinedge.console import note, warn
 from skinedge.data.dataset import Dataset
-from skinedge.errors import InputError, UnavailableError
+from skinedge.errors import InputError, UnavailableError, WorkError
 from skinedge.export import packing
 from skinedge.export.checks import Expected
 from skinedge.export.operating_point import set_operating_point
@@ -36,54 +37,57 @@ def export_bundles(
     precision: str | None = None,
     data: StrPath | None = None,
     sensitivity: float | None = None,
+    confidence: float | None = None,
     with_test_set: bool = False,
 ) -> list[Path]:
     """Write and check bundles for `target`, or for "all", and return their folders.
 
     `sensitivity` is the share of malignant validation images that the flag must reach. The run
-    keeps it, for all its bundles and for later exports. At first it is 0.95.
+    keeps it, for all its bundles and for later exports. At first it is 0.95. With `confidence`,
+    the threshold is low enough to reach that share on new lesions with that probability.
     `with_test_set` copies the test images into the run, so that a device needs nothing else.
     """
-    writers = _writers(target)
+    writers = target_writers(target)
     offered = [each for each in PRECISIONS if any(each in t.precisions for t in writers)]
     if precision not in (*offered, None):
         raise InputError(f"There is no {precision} for {target}. Choose {', '.join(offered)}.")
     if sensitivity is not None and not 0 < sensitivity <= 1:
         raise InputError(f"A sensitivity of {sensitivity:g} is not a share. Give 0.95 for 95%.")
+    if confidence is not None and not 0 < confidence < 1:
+        raise InputError(
+            f"A confidence of {confidence:g} is not below 1 and above 0. Give 0.9 for 90%."
+        )
     opened = Run.find(run)
     opened.require_trained()
     if useless := run_chance_warning(opened):
         warn(f"{useless} Its bundles will match it, and be as useless.")
     with opened.locked():
         precisions = _precisions(opened, precision)
-        source = _Source(opened, data, sensitivity)
+        source = _Source(opened, data, sensitivity, confidence)
         if with_test_set:
             test = Dataset.of_run(opened, "test", moved_to=data)
             if TARGETS["android"] in writers:
                 packing.write_android_kit(opened, test)
             if target != "android":
                 packing.copy_into_run(opened, test)
-        return [
-            _export(source, chosen, writer, each)
-            for chosen, writer in writers.items()
-            for each in precisions
-            if each in chosen.precisions
-        ]
+        return _export_each(source, writers, precisions)
 
 
 class _Source:
     """A run's graphs, and PyTorch's outputs for each."""
 
-    def __init__(self, run: Run, data: StrPath | None, sensitivity: float | None) -> None:
+    def __init__(
+        self, run: Run, data: StrPath | None, sensitivity: float | None, confidence: float | None
+    ) -> None:
         self.run = run
-        self.temperature = reference_bundle(run).manifest.temperature
+        self.reference = reference_bundle(run).manifest
         self._network = trained_network(run)
         validation = Dataset.of_run(run, "val", moved_to=data)
         self._in_fp32 = Expected.of(
             self._network, check_images(validation, self._network.input_rule)
         )
         self._fp16_graph: ir.Model | None = None
-        self.flag = set_operating_point(run, sensitivity)
+        self.flag = set_operating_point(run, sensitivity, confidence)
 
     def graph(self, precision: Precision, dialect: Dialect) -> ir.Model:
         if precision == "fp32":
@@ -100,6 +104,23 @@ class _Source:
             path = own_file(self.run.quantized, stored.EXPECTED)
             return Expected(self._in_fp32.images, load_expected(path))
         return self._in_fp32
+
+
+def _export_each(
+    source: _Source, writers: dict[Target, Writer], precisions: list[Precision]
+) -> list[Path]:
+    """One that fails must not cost the others."""
+    folders, failures = [], []
+    for (target, writer), precision in product(writers.items(), precisions):
+        try:
+            if precision in target.precisions:
+                folders.append(_export(source, target, writer, precision))
+        except WorkError as error:
+            failures.append(str(error))
+    if failures:
+        written = [f"These were written: {', '.join(each.name for each in folders)}."]
+        raise WorkError("\n".join([*dict.fromkeys(failures), *written * bool(folders)]))
+    return folders
 
 
 def _export(source: _Source, target: Target, writer: Writer, precision: Precision) -> Path:
@@ -131,7 +152,8 @@ def _write(
         target.name,
         precision,
         outputs=output_names(graph),
-        temperature=source.temperature,
+        temperature=source.reference.temperature,
+        unfamiliarity_limit=source.reference.unfamiliarity_limit,
         flag=source.flag,
         quantization=summary.kept if summary else None,
         quantized_sha256=summary.graph_sha256 if summary else None,
@@ -146,7 +168,7 @@ def _beside_fp32(source: _Source, target: Target, writer: Writer, int8: Runner) 
             return speed_finding(int8, fp32, source.expected("fp32").images)
 
 
-def _writers(target: str) -> dict[Target, Writer]:
+def target_writers(target: str) -> dict[Target, Writer]:
     if target not in (*TARGETS, "all"):
         raise InputError(f"Cannot export for {target!r}. Choose {', '.join(TARGETS)} or all.")
     writers = {}

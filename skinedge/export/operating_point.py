@@ -6,29 +6,34 @@ from skinedge.bundle import Bundle, reference_bundle
 from skinedge.console import note
 from skinedge.errors import InputError
 from skinedge.export.scores import SCORES, write_scores
-from skinedge.flag import DEFAULT_SENSITIVITY, FlagRule, choose_flag
-from skinedge.predictions import recorded_split, stored_predictions
+from skinedge.flag import DEFAULT_SENSITIVITY, FlagRule
+from skinedge.predictions import validation_flag_scores
 from skinedge.run import Run
 from skinedge.storage import own_file, sha256_of
 from skinedge.targets import TARGETS
 
 
-def set_operating_point(run: Run, sensitivity: float | None) -> FlagRule | None:
-    """Choose the threshold on validation, and write it everywhere. None keeps the sensitivity."""
-    bundles = _bundles(run)
-    sensitivity = sensitivity or wanted_sensitivity(run)
-    labels = recorded_split(run, "val").labels
-    probabilities = stored_predictions(run, "val")["probabilities"]
-    flag = choose_flag(labels, probabilities, run.info.classes, sensitivity)
+def set_operating_point(
+    run: Run, sensitivity: float | None, confidence: float | None
+) -> FlagRule | None:
+    """Choose the threshold on validation, and write it everywhere. Two Nones keep the run's aim."""
+    bundles, scores = _bundles(run), validation_flag_scores(run)
+    if sensitivity is None:
+        sensitivity, confidence = wanted_sensitivity(run), confidence or run.info.flag_confidence
+    flag = scores.choose(sensitivity, confidence)
     if flag is None:
         note("The bundles will flag nothing: validation needs malignant images and others.")
     else:
+        found = f"malignant {'leaky ' if run.leaky else ''}validation images"
+        if confidence:
+            found = f"malignant images like validation's, with {confidence:.0%} confidence"
         note(
             f"Flagging from {flag.threshold:.1%} malignant, which finds {sensitivity:.0%} of "
-            f"malignant {'leaky ' if run.leaky else ''}validation images"
+            f"{found}. That rests on {scores.malignant_lesions:,} malignant lesions."
         )
-    if sensitivity != (run.info.flag_sensitivity or DEFAULT_SENSITIVITY):
-        run.update(flag_sensitivity=sensitivity)
+    recorded = run.info.flag_sensitivity or DEFAULT_SENSITIVITY, run.info.flag_confidence
+    if (sensitivity, confidence) != recorded:
+        run.update(flag_sensitivity=sensitivity, flag_confidence=confidence)
     changed = [each for each in bundles if each.manifest.flag != flag]
     for bundle in (reference_bundle(run), *changed):
         if bundle.manifest.flag != flag:

@@ -8,13 +8,13 @@ from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.export.checks import Expected
 from skinedge.export.operating_point import wanted_sensitivity
-from skinedge.flag import choose_flag
 from skinedge.metrics.calibration import fit_temperature, reliability, tempered
-from skinedge.model.checkpoints import best_network
+from skinedge.model.checkpoints import best_network, save_guard
 from skinedge.model.graph import float_graph, output_names
+from skinedge.model.guard_fitting import fitted_guard
 from skinedge.model.hardware import CPU
 from skinedge.model.inference import check_images, predict
-from skinedge.predictions import store_predictions
+from skinedge.predictions import flag_scores, scorable, store_predictions
 from skinedge.run import Run
 from skinedge.runtimes.classifier import predict_files
 from skinedge.runtimes.runner import open_runner
@@ -24,26 +24,31 @@ from skinedge.storage import staged
 def write_reference(run: Run) -> None:
     note("Writing the FP32 reference and its test predictions")
     network = best_network(run)
-    dataset = Dataset.of_run(run, "val", "test")
+    dataset = Dataset.of_run(run, "train", "val", "test")
     validation, test = dataset.only("val"), dataset.only("test")
-    labels = validation.labels
+    network.guard, limit = fitted_guard(dataset.only("train"), validation, network.input_rule)
 
     outputs = predict(network, cached_pixels(validation, network.input_rule), CPU)
     raw = outputs["probabilities"]
-    temperature = fit_temperature(labels, raw)
+    temperature = fit_temperature(validation.possible_classes, raw)
     network.fold_temperature(temperature)
     probabilities = tempered(raw, temperature)
-    before, after = (reliability(labels, each).error for each in (raw, probabilities))
+    before, after = (
+        reliability(*scorable(validation, each)[::2]).error for each in (raw, probabilities)
+    )
     note(
         f"Temperature {temperature:.2f}: {'leaky ' if run.leaky else ''}validation "
         f"calibration error {after:.1%}, from {before:.1%}"
     )
-    flag = choose_flag(labels, probabilities, dataset.classes, wanted_sensitivity(run))
+    flag = flag_scores(validation, probabilities).choose(
+        wanted_sensitivity(run), run.info.flag_confidence
+    )
 
     with staged(run.reference) as draft:
         draft.mkdir()
         graph = float_graph(network)
         ir.save(graph, draft / "model.onnx")
+        save_guard(draft, network.guard)
         bundle = Bundle.seal(
             draft,
             run,
@@ -52,6 +57,7 @@ def write_reference(run: Run) -> None:
             outputs=output_names(graph),
             temperature=temperature,
             flag=flag,
+            unfamiliarity_limit=limit,
         )
         expected = Expected.of(network, check_images(validation, network.input_rule))
         with open_runner(bundle, threads=1) as runner:

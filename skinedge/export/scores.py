@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from skinedge.assessment import refused
+from skinedge.bundle import reference_bundle
 from skinedge.flag import FlagRule
 from skinedge.metrics.figures import Estimate, Figures, FlagFigures
 from skinedge.predictions import recorded_split, stored_predictions
@@ -37,11 +39,12 @@ def write_scores(run: Run, flag: FlagRule | None, folder: Path) -> None:
     test, classes = recorded_split(run, "test"), run.info.classes
     has_class, groups = ~test.coarse, test.groups
     labels = test.where(has_class).labels
-    probabilities = stored_predictions(run)["probabilities"]
+    outputs, limit = stored_predictions(run), reference_bundle(run).manifest.unfamiliarity_limit
+    probabilities = outputs["probabilities"]
     predicted = probabilities[has_class].argmax(axis=1)
     figures = Figures(labels, groups[has_class], len(classes))
     of_flag = FlagFigures(test.malignancy, groups)
-    flagged = flag.flags(probabilities, classes) if flag else None
+    flagged = flag.flags(probabilities, classes) | refused(outputs, limit) if flag else None
     counts = np.bincount(labels, minlength=len(classes)).tolist()
     scores = ReferenceScores(
         run_created=run.info.created.isoformat(),

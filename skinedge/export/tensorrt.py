@@ -5,6 +5,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from skinedge.bundle import Bundle
+from skinedge.console import warn
 from skinedge.errors import UnavailableError, WorkError
 from skinedge.export.qdq import Dialect
 from skinedge.export.tensorrt_rules import broken_rules
@@ -28,5 +29,9 @@ def examine(bundle: Bundle) -> Examination:
         runner = open_runner(bundle, threads=1)
     except UnavailableError:
         finding = "Checked by simulation. No engine was built, and `skinedge doctor` says why."
-        return Examination(open_simulation(bundle), finding, simulated=True)
-    return Examination(runner, f"Built the engine on {runner.info.gpu}, and checked that.")
+    except WorkError as error:  # the bundle is for a GPU that builds its own engine
+        warn(f"This machine's GPU could not run {bundle.name}. {error}")
+        finding = "Checked by simulation, since no engine could be built here."
+    else:
+        return Examination(runner, f"Built the engine on {runner.info.gpu}, and checked that.")
+    return Examination(open_simulation(bundle), finding, simulated=True)

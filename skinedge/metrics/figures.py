@@ -11,6 +11,8 @@ from skinedge.metrics.bounds import LesionSum
 from skinedge.metrics.scores import Floats, Indices
 from skinedge.storage import Record
 
+_ROUNDING = 1e-12
+
 
 class Estimate(Record):
     """A share from 0 to 1, with its 95% interval."""
@@ -84,3 +86,25 @@ class FlagFigures:
 
     def __init__(self, malignancy: Indices, groups: Indices) -> None:
         self.specificity, self.sensitivity, _ = Figures(malignancy, groups, 3).sensitivities
+
+
+def predictive_values(
+    sensitivity: Estimate | None, specificity: Estimate | None, prevalence: float
+) -> tuple[Estimate | None, Estimate | None]:
+    """The positive and the negative one, by Bayes' rule. None for an answer that is never given.
+
+    Each limit takes both figures at their own limits, so the intervals err on the wide side.
+    """
+    if sensitivity is None or specificity is None:
+        return None, None
+
+    def worth(right: Estimate, of_others: Estimate, share: float) -> Estimate | None:
+        def at(key: str) -> float:
+            true, false = share * getattr(right, key), (1 - share) * (1 - getattr(of_others, key))
+            return float(true / (true + false)) if true else 0.0
+
+        never_given = right.value < _ROUNDING and of_others.value > 1 - _ROUNDING
+        return None if never_given else Estimate(value=at("value"), low=at("low"), high=at("high"))
+
+    positive = worth(sensitivity, specificity, prevalence)
+    return positive, worth(specificity, sensitivity, 1 - prevalence)

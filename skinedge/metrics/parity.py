@@ -34,6 +34,7 @@ class Comparison(Record):
     bound: float | None = None
     p_value: float | None = None
     more_lesions: int | None = None  # roughly, to settle an inconclusive gated figure
+    group: str | None = None  # such as "sex female", for a figure of only those images
 
 
 class Gate(NamedTuple):
@@ -48,6 +49,7 @@ class Rule(NamedTuple):
     reference: Indices
     candidate: Indices
     gate: Gate
+    group: str | None = None
 
 
 def gates(classes: ClassTable, settings: ParitySettings) -> dict[str, Gate]:
@@ -89,10 +91,11 @@ def compare(rules: Mapping[str, Rule]) -> list[Comparison]:
         if rule.figure.measurable
     }
     p_values = {name: drop.p_value() for name, drop in drops.items()}
-    beyond_chance = holm(p_values, 1 - _CONFIDENCE)
+    beyond_chance = _beyond_chance(p_values, {name for name in rules if rules[name].group})
+    whole_set = sum(not rules[name].group for name in drops)
 
     comparisons = []
-    for name, (figure, reference, candidate, (points, gated)) in rules.items():
+    for name, (figure, reference, candidate, (points, gated), group) in rules.items():
         margin = points / 100
         if name not in drops:
             comparisons.append(_without_images(name, gated, margin))
@@ -111,7 +114,8 @@ def compare(rules: Mapping[str, Rule]) -> list[Comparison]:
                 drop=drop.total,
                 bound=bound,
                 p_value=p_values[name],
-                more_lesions=_more_lesions(drop, margin, len(drops)) if unsettled else None,
+                more_lesions=_more_lesions(drop, margin, whole_set) if unsettled else None,
+                group=group,
             )
         )
     return comparisons
@@ -120,7 +124,7 @@ def compare(rules: Mapping[str, Rule]) -> list[Comparison]:
 def regated(comparisons: Sequence[Comparison], gates: Mapping[str, Gate]) -> list[Comparison]:
     """The same evidence under other margins. A drop and its bound do not depend on the margin."""
     p_values = {each.name: each.p_value for each in comparisons if each.p_value is not None}
-    beyond_chance = holm(p_values, 1 - _CONFIDENCE)
+    beyond_chance = _beyond_chance(p_values, {each.name for each in comparisons if each.group})
 
     def decided(old: Comparison) -> Comparison:
         gate = gates.get(old.name)
@@ -149,6 +153,13 @@ def holm(p_values: dict[str, float], level: float) -> set[str]:
             break
         significant.add(name)
     return significant
+
+
+def _beyond_chance(p_values: dict[str, float], of_groups: set[str]) -> set[str]:
+    """Groups are corrected apart, so that having many cannot hide a drop in the whole set."""
+    families = (p_values.keys() - of_groups, p_values.keys() & of_groups)
+    found = (holm({name: p_values[name] for name in each}, 1 - _CONFIDENCE) for each in families)
+    return set().union(*found)
 
 
 def _verdict(drop: float, bound: float, margin: float, beyond_chance: bool) -> Verdict:

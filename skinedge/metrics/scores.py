@@ -30,10 +30,15 @@ def roc_auc(positive: NDArray[np.bool_], scores: Floats) -> float:
     """The chance that a positive outscores a negative, with ties counting half."""
     if positive.all() or not positive.any():
         return float("nan")
-    negatives = np.sort(scores[~positive])
-    below = np.searchsorted(negatives, scores[positive], side="left")
-    not_above = np.searchsorted(negatives, scores[positive], side="right")
-    return float((below + not_above).mean() / (2 * len(negatives)))
+    return float(placements(scores[positive], scores[~positive]).mean())
+
+
+def placements(scores: Floats, others: Floats) -> Floats:
+    """The share of `others` that each score is above, with ties counting half."""
+    others = np.sort(others)
+    below = np.searchsorted(others, scores, side="left")
+    not_above = np.searchsorted(others, scores, side="right")
+    return (below + not_above) / (2 * len(others))
 
 
 def class_aucs(labels: Indices, probabilities: Floats) -> list[float]:

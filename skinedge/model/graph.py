@@ -29,9 +29,10 @@ class _Deployed(nn.Module):
         )
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
-        normalised = ((image.float() - self.mean) / self.std).permute(0, 3, 1, 2)
+        pixels = image.float()
+        normalised = ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
         features = self.network.trunk(normalised.to(self.trunk_dtype))
-        return named_outputs(self.network.head(features.float()))
+        return named_outputs(self.network.guarded(self.network.head(features.float()), pixels))
 
 
 def float_graph(network: Network, trunk_dtype: torch.dtype = torch.float32) -> ir.Model:

@@ -17,13 +17,27 @@ def weighted_softmax_loss(
     return (class_weights.detach()[labels] * losses).mean()
 
 
+def partial_label_loss(logits: Tensor, possible: Tensor, class_weights: Tensor) -> Tensor:
+    """The weighted softmax loss where a label may allow several classes, as "benign" does."""
+    losses = logits.logsumexp(1) - logits.masked_fill(~possible, -torch.inf).logsumexp(1)
+    weights = (possible * class_weights.detach()).sum(1) / possible.sum(1)
+    return (weights * losses).mean()
+
+
 def constrained_triplet_loss(
-    embeddings: Tensor, labels: Tensor, groups: Tensor, settings: LossSettings
+    embeddings: Tensor,
+    labels: Tensor,
+    groups: Tensor,
+    settings: LossSettings,
+    possible: Tensor | None = None,
 ) -> Tensor:
     """Mine the batch's triplets. Another picture of the anchor's own lesion is no positive."""
     distances = (embeddings[:, None] - embeddings[None]).square().sum(2)
     negative = labels[:, None] != labels[None]
     positive = ~negative & (groups[:, None] != groups[None])
+    if possible is not None:  # two benign images may be of one class or of two
+        negative = ~(possible[:, None] & possible[None]).any(2)
+        positive &= possible.sum(1) == 1
 
     if settings.miner == "hardest":
         to_positive = distances.masked_fill(~positive, 0).amax(1)
@@ -69,15 +83,25 @@ def training_loss(
     *,
     joint: bool,
     teacher_logits: Tensor | None = None,
+    possible: Tensor | None = None,
 ) -> Tensor:
-    """The weighted softmax alone in stage 1 and the joint loss in stage 2, both regularised."""
-    loss = weighted_softmax_loss(outputs.logits, labels, class_weights, settings.label_smoothing)
+    """The weighted softmax alone in stage 1 and the joint loss in stage 2, both regularised.
+
+    `possible` marks the classes that each image may be of, where some labels are coarse.
+    """
+    if possible is None:
+        loss = weighted_softmax_loss(
+            outputs.logits, labels, class_weights, settings.label_smoothing
+        )
+    else:
+        loss = partial_label_loss(outputs.logits, possible, class_weights)
     if teacher_logits is not None:
-        taught = distillation_loss(outputs.logits, teacher_logits, settings.teacher_temperature)
+        known = outputs.logits[:, : teacher_logits.shape[1]]  # adapting may have added classes
+        taught = distillation_loss(known, teacher_logits, settings.teacher_temperature)
         loss = torch.lerp(loss, taught, settings.teacher_weight)
     if joint:
         if settings.consistency:
             loss = loss + settings.consistency * consistency_loss(outputs.logits)
-        triplet = constrained_triplet_loss(outputs.embedding, labels, groups, settings)
+        triplet = constrained_triplet_loss(outputs.embedding, labels, groups, settings, possible)
         loss = settings.alpha * loss + (1 - settings.alpha) * triplet
     return loss + weight_regulariser(class_rows, settings.gamma, settings.beta)

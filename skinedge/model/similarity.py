@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 
 class SimilarityMatrix(nn.Module):
@@ -17,7 +16,9 @@ class SimilarityMatrix(nn.Module):
 
     @torch.no_grad()
     def update(self, logits: Tensor, labels: Tensor) -> None:
-        members = functional.one_hot(labels, len(self.matrix)).T.to(logits.dtype)
+        """A coarse label, which is beyond the last class, counts for none."""
+        classes = torch.arange(len(self.matrix), device=labels.device)
+        members = (labels == classes[:, None]).to(logits.dtype)
         counts = members.sum(1, keepdim=True)
         batch_means = members @ logits.softmax(1) / counts.clamp(min=1)
         self.matrix += (1 - self.momentum) * (counts > 0) * (batch_means - self.matrix)

@@ -15,6 +15,7 @@ from skinedge.model.checkpoints import save_expected, trained_network
 from skinedge.model.hardware import CPU, Hardware
 from skinedge.model.inference import check_images, predict
 from skinedge.model.network import Network
+from skinedge.predictions import scorable
 from skinedge.quantization import stored
 from skinedge.quantization.calibration import calibrated, calibration_set
 from skinedge.quantization.distillation import fine_tune
@@ -48,7 +49,7 @@ class Quantizer:
         self.run = run
         self.hardware = Hardware.in_fp32(run.settings.training)
         self.training, self.validation = dataset.only("train"), dataset.only("val")
-        self.batches = Batches(self.training, run.settings, self.hardware)
+        self.batches = Batches(self.training, run.settings, self.hardware, run.replayed)
         self.validation_pixels = cached_pixels(self.validation, run.settings.model.input_rule)
         self.teacher = self.hardware.place(trained_network(run))
         self.fp32_probabilities = predict(self.teacher, self.validation_pixels, self.hardware)[
@@ -97,7 +98,7 @@ class Quantizer:
 
     def _calibration_set(self, recipe: Recipe) -> scores.Indices:
         seed = self.run.settings.seed
-        return calibration_set(self.training.labels, recipe.calibration.images, seed)
+        return calibration_set(self.training.targets, recipe.calibration.images, seed)
 
     def _candidate(self, student: Network, name: str) -> _Candidate:
         likeness = self._likeness(
@@ -110,7 +111,8 @@ class Quantizer:
         return _Candidate(CPU.place(copy.deepcopy(student)), likeness)
 
     def _likeness(self, probabilities: scores.Floats) -> Likeness:
-        confusion = scores.confusion_matrix(self.validation.labels, probabilities)
+        labels, _, scored = scorable(self.validation, probabilities)
+        confusion = scores.confusion_matrix(labels, scored)
         return Likeness(
             agreement=scores.agreement(self.fp32_probabilities, probabilities),
             divergence=scores.divergence(self.fp32_probabilities, probabilities),

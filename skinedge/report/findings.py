@@ -2,15 +2,17 @@
 
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from skinedge.bench.evaluation import Evaluation, stored_evaluation
 from skinedge.bench.testset import JudgingSet, recorded_test_split
 from skinedge.bundle import Bundle, reference_bundle
 from skinedge.errors import InputError
+from skinedge.evaluation.predicted import Predicted
+from skinedge.evaluation.scores import Evaluation, scored
+from skinedge.evaluation.store import kept_evaluations
 from skinedge.metrics.scores import Floats
 from skinedge.model.checkpoints import load_checkpoint
 from skinedge.predictions import run_chance_warning, stored_predictions
@@ -41,6 +43,7 @@ class Census:
     """How many images and lesions of each class are in each split."""
 
     classes: dict[str, list[Count]]  # by code, for each split
+    coarse: dict[str, list[Count]]  # the same, for labels that are only benign or malignant
     splits: list[Count]
     total: Count
     shared_lesions: int  # with pictures in more than one split
@@ -50,11 +53,17 @@ class Census:
     def of(cls, run: Run) -> "Census":
         everything, parts = run.cases(*SPLITS), [run.cases(split) for split in SPLITS]
         sides = Counter(group for group, _ in {(case.group, case.split) for case in everything})
+        codes = [entry.code for entry in run.info.classes]
+
+        def counts(labels: Iterable[str]) -> dict[str, list[Count]]:
+            return {
+                label: [Count.of([c for c in part if c.label == label]) for part in parts]
+                for label in labels
+            }
+
         return cls(
-            classes={
-                entry.code: [Count.of([c for c in part if c.label == entry.code]) for part in parts]
-                for entry in run.info.classes
-            },
+            classes=counts(codes),
+            coarse=counts(sorted({case.label for case in everything} - set(codes))),
             splits=[Count.of(part) for part in parts],
             total=Count.of(everything),
             shared_lesions=sum(count > 1 for count in sides.values()),
@@ -100,17 +109,29 @@ class Reference:
     bundle: Bundle
     evaluation: Evaluation
     probabilities: Floats
-    embeddings: Floats
+    with_class: Predicted  # without the images that are marked only benign or malignant
+    embeddings: Floats  # of those
 
     @classmethod
-    def of(cls, run: Run, exports: Exports) -> "Reference":
+    def of(
+        cls, run: Run, test: JudgingSet, exports: Exports, kept: Sequence[Evaluation]
+    ) -> "Reference":
         bundle, outputs = reference_bundle(run), stored_predictions(run)
         # In format 1, export could leave the FP32 model with a threshold that no bundle has.
         if exports.flags and bundle.manifest.flag not in exports.flags:
             flag = next(iter(exports.flags))
             bundle = replace(bundle, manifest=bundle.manifest.model_copy(update={"flag": flag}))
+        scores = scored(bundle, run, test, outputs)
+        for each in kept:  # which may have been asked for more groups, or another prevalence
+            if (each.model_sha256, each.data.sha256) == (bundle.sha256, test.info.sha256):
+                extras = {"groups": scores.groups | each.groups, "trade_off": each.trade_off}
+                scores = scores.model_copy(update=extras)
         return cls(
-            bundle, stored_evaluation(run, bundle), outputs["probabilities"], outputs["embedding"]
+            bundle,
+            scores,
+            outputs["probabilities"],
+            Predicted.of(bundle.manifest, test.dataset, outputs).with_class,
+            outputs["embedding"][~test.dataset.coarse],
         )
 
 
@@ -127,11 +148,22 @@ class Findings:
     exports: Exports
     changes: list[Change]
     chance_warning: str | Gap
+    evaluations: list[Evaluation]  # those that eval and adapt left in the run
+    void_evaluations: int
+
+    @property
+    def dark_skin(self) -> list[Evaluation]:
+        """One for each data set that shows how often dark skin is refused."""
+        own = [self.reference.evaluation] if isinstance(self.reference, Reference) else []
+        found = (e for e in (*own, *self.evaluations) if e.refusals and e.refusals.dark_skin)
+        return list({each.data.sha256: each for each in found}.values())
 
     @classmethod
     def of(cls, run: Run) -> "Findings":
         test = recorded_test_split(run)
         exports = Exports.of(run, test.info.sha256)
+        models = [or_gap(run, lambda: reference_bundle(run)), *(s.bundle for s in exports.slots)]
+        kept, void = kept_evaluations(run, [each for each in models if isinstance(each, Bundle)])
         return cls(
             test=test,
             census=Census.of(run),
@@ -139,11 +171,13 @@ class Findings:
             settings=_shareable_settings(run),
             history=or_gap(run, lambda: read_history(run)),
             kept=or_gap(run, lambda: read_kept(run)),
-            reference=or_gap(run, lambda: Reference.of(run, exports)),
+            reference=or_gap(run, lambda: Reference.of(run, test, exports, kept)),
             quantization=or_gap(run, lambda: read_summary(run)),
             exports=exports,
             changes=changed_predictions(test.dataset, run.settings.parity, exports.test_trials),
             chance_warning=or_gap(run, lambda: run_chance_warning(run)),
+            evaluations=kept,
+            void_evaluations=void,
         )
 
 

@@ -57,7 +57,10 @@ def _examples(run: Run, findings: Findings, originals: Originals) -> list[Exampl
         return findings.reference
     if isinstance(findings.kept, Gap):
         return findings.kept
-    cases = chosen_cases(findings.test.dataset, findings.reference.probabilities, findings.critical)
+    classed = findings.reference.with_class
+    cases = chosen_cases(classed.dataset, classed.probabilities, findings.critical)
+    if not cases:
+        return Gap("No test image has a class to explain.")
     return explained_examples(run, cases, originals) or _NOT_FOUND
 
 

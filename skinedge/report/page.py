@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from skinedge.console import warn
+from skinedge.evaluation.groups import ENOUGH_LESIONS
+from skinedge.report.card import ancestry, statement_of
 from skinedge.report.explainer import Originals
 from skinedge.report.findings import Findings
 from skinedge.report.gallery import Gallery
@@ -19,15 +21,18 @@ def write_report(
     images: bool = True,
     out: StrPath | None = None,
     data: StrPath | None = None,
+    card: StrPath | None = None,
 ) -> Path:
     """Write one HTML file on whatever stages of the run are done, and return its path.
 
-    `images=False` leaves out patients' pictures, and all that is drawn from them.
+    `images=False` leaves out patients' pictures, and all that is drawn from them. `card` is a
+    TOML file with your own `intended_use` and `limits` for the model card, which the run keeps.
     """
     given = Run.find(run)
     path = Path(out) if out is not None else given.report
     require_page_name(path, "--out")
     opened = Run(given.folder.resolve())
+    statement = statement_of(opened, card)
     originals = Originals(opened, data)
     findings = Findings.of(opened)
     gallery = Gallery.of(opened, findings, originals) if images else Gallery()
@@ -38,6 +43,10 @@ def write_report(
         "report.html",
         leak_mark(opened),
         **vars(findings),
+        dark_skin=findings.dark_skin,
+        statement=statement,
+        ancestry=ancestry(opened, run_name(opened)),
+        enough_lesions=ENOUGH_LESIONS,
         gallery=gallery,
         name=run_name(opened),
         run=opened.info,

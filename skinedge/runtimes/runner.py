@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from skinedge.bundle import Bundle
 from skinedge.errors import InputError
@@ -22,6 +22,23 @@ class RuntimeInfo(Record):
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}" + (f" on {self.gpu}" if self.gpu else "")
+
+
+class TensorInfo(NamedTuple):
+    name: str
+    shape: tuple[int | None, ...]  # None for a side of any length
+    dtype: str  # as NumPy names it
+
+    def __str__(self) -> str:
+        sides = "x".join(str(side or "?") for side in self.shape)
+        return f"{self.name} ({self.dtype} {sides})"
+
+
+Signature = tuple[list[TensorInfo], list[TensorInfo]]  # a model's inputs and outputs
+
+
+def as_batch(image: Pixels, size: int) -> Pixels:
+    return image[None] if size == 1 else image[None].repeat(size, axis=0)
 
 
 class Runner(ABC):

@@ -14,7 +14,7 @@ from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
 from skinedge.images import Pixels
-from skinedge.metrics.scores import Floats
+from skinedge.metrics.scores import Floats, Indices
 from skinedge.model.hardware import Hardware
 from skinedge.settings import Settings
 from skinedge.training.augmentation import (
@@ -51,7 +51,10 @@ class Batches:
     Every process draws the same batch and keeps its own share, so their number changes nothing.
     """
 
-    def __init__(self, dataset: Dataset, settings: Settings, hardware: Hardware) -> None:
+    def __init__(
+        self, dataset: Dataset, settings: Settings, hardware: Hardware, replayed: int = 0
+    ) -> None:
+        """The last `replayed` cases are an earlier site's. They fill half of every batch."""
         if settings.sampling.batch_size % distributed.size():
             raise InputError(
                 f"A batch of {settings.sampling.batch_size} cannot be shared by "
@@ -67,10 +70,14 @@ class Batches:
         self._dataset = dataset
         larger = round(settings.model.input_size * settings.augmentation.oversampling)
         self._sources = cached_pixels(dataset, replace(settings.model.input_rule, size=larger))
-        self.per_epoch = math.ceil(len(dataset) / settings.sampling.batch_size)
-        self._labels, self._groups = dataset.labels, dataset.groups
-        self.class_sizes = np.bincount(self._labels)
-        self._sampler = Sampler(self._labels, self._groups, settings.sampling)
+        self._labels, self._groups = dataset.targets, dataset.groups
+        own = len(dataset) - replayed
+        sites = [slice(0, own), slice(own, None)] if replayed else [slice(0, own)]
+        self._samplers = {
+            site.start: Sampler(self._labels[site], self._groups[site], settings.sampling)
+            for site in sites
+        }
+        self.per_epoch = math.ceil(own * len(sites) / settings.sampling.batch_size)
         self._random = np.random.default_rng(settings.seed)
 
     @cached_property
@@ -87,7 +94,7 @@ class Batches:
         """With several `views`, the whole batch holds each of its pictures that often in a row."""
         settings, random, mine = self._settings.augmentation, self._random, distributed.my_share()
         count, size = self._settings.sampling.batch_size, size or self._settings.model.input_size
-        chosen = np.repeat(self._sampler.draw(similarity, random, count // views), views)[mine]
+        chosen = np.repeat(self._sample(similarity, count // views), views)[mine]
         send, sources = self._hardware.send, self._sources[chosen]
         changes = send(draw_changes(count, settings, random)[mine])
         if settings.imitates_cameras:
@@ -98,3 +105,12 @@ class Batches:
         else:
             pixels = augment(self._hardware.batch(sources), changes, size)
         return Batch(pixels, send(self._labels[chosen]), send(self._groups[chosen]))
+
+    def _sample(self, similarity: Floats, count: int) -> Indices:
+        shares = map(len, np.array_split(range(count), len(self._samplers)))
+        return np.concatenate(
+            [
+                start + sampler.draw(similarity, self._random, share)
+                for (start, sampler), share in zip(self._samplers.items(), shares, strict=True)
+            ]
+        )

@@ -29,9 +29,16 @@ class Learner:
         settings: Settings,
         hardware: Hardware,
         teachers: Teachers | None = None,
+        classes_of_targets: Tensor | None = None,
     ) -> None:
+        """`classes_of_targets` is the data set's, and is needed only if it has coarse labels."""
         self._settings, self._hardware, self._teachers = settings, hardware, teachers
         self.network = hardware.place(network)
+        if teachers:
+            teachers.move_to(hardware)
+        self._possible = (
+            None if classes_of_targets is None else classes_of_targets.to(hardware.device)
+        )
         # Random weights are not worth keeping.
         pretrained = settings.model.weights != "none"
         frozen = network.trunk.early_parts(settings.training.frozen_stages * pretrained)
@@ -82,6 +89,7 @@ class Learner:
             self._settings.loss,
             joint=joint,
             teacher_logits=None if taught is None else distributed.gathered(taught),
+            possible=None if self._possible is None else self._possible[labels],
         )
         self._scaler.scale(loss).backward()
         if limit := self._settings.training.gradient_clip:
@@ -90,10 +98,12 @@ class Learner:
         self._scaler.step(self.optimizer)
         self._scaler.update()
         self.similarity.update(outputs.logits, labels)
+        top = outputs.logits.argmax(1)
+        right = top == labels if self._possible is None else self._possible[labels, top]
         # A short memory at first keeps the untrained weights out of the average.
         decay = min(self._settings.training.weight_averaging, steps_done / (steps_done + 10))
         get_ema_multi_avg_fn(decay)(self._averages, self._weights, steps_done)
-        return torch.stack([loss.detach(), (outputs.logits.argmax(1) == labels).float().mean()])
+        return torch.stack([loss.detach(), right.float().mean()])
 
     def kept_state(self) -> checkpoints.Sections:
         return {"network": self.averaged.state_dict(), "similarity": self.similarity.state_dict()}

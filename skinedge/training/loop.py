@@ -19,6 +19,7 @@ from skinedge.model.checkpoints import load_checkpoint, save_checkpoint
 from skinedge.model.hardware import Hardware
 from skinedge.model.inference import predict
 from skinedge.model.network import Network
+from skinedge.predictions import scorable
 from skinedge.run import Run
 from skinedge.settings import Settings, StageSettings
 from skinedge.training.batches import Batches, training_size
@@ -34,21 +35,50 @@ _STEPS_BETWEEN_WAITS = 10
 
 
 class Trainer:
-    def __init__(self, network: Network, dataset: Dataset, settings: Settings) -> None:
+    def __init__(
+        self,
+        network: Network,
+        dataset: Dataset,
+        settings: Settings,
+        teachers: Teachers | None = None,
+        replayed: int = 0,
+    ) -> None:
         self.settings = settings
         self.hardware = Hardware.choose(settings.training)
-        self.batches = Batches(dataset.only("train"), settings, self.hardware)
+        self.batches = Batches(dataset.only("train"), settings, self.hardware, replayed)
         self.validation = dataset.only("val")
         self.validation_pixels = cached_pixels(self.validation, settings.model.input_rule)
-        critical = torch.zeros(len(dataset.classes))
-        critical[settings.parity.critical_indices(dataset.classes)] = 1
-        network.adjust_logits(torch.tensor(self.batches.class_sizes), critical, settings.model)
-        teachers = (
-            Teachers(settings.teachers, dataset, self.hardware) if settings.teachers else None
-        )
-        self.learner = Learner(network, settings, self.hardware, teachers)
+        possible = torch.from_numpy(dataset.classes_of_targets) if dataset.coarse.any() else None
+        self.learner = Learner(network, settings, self.hardware, teachers, possible)
         self.history: list[Epoch] = []
         self._time_left = TimeLeft(settings)
+
+    @classmethod
+    def for_training(cls, network: Network, dataset: Dataset, settings: Settings) -> "Trainer":
+        critical = torch.zeros(len(dataset.classes))
+        critical[settings.parity.critical_indices(dataset.classes)] = 1
+        class_sizes = torch.from_numpy(dataset.only("train").labels).bincount()
+        network.adjust_logits(class_sizes, critical, settings.model)
+        teachers = Teachers.of_runs(settings.teachers, dataset) if settings.teachers else None
+        return cls(network, dataset, settings, teachers)
+
+    @classmethod
+    def for_adapting(
+        cls,
+        network: Network,
+        dataset: Dataset,
+        settings: Settings,
+        replayed: int,
+        anchor: Network | None,
+    ) -> "Trainer":
+        """The network keeps its logit adjustment. It is held close to `anchor`'s answers."""
+        teachers = Teachers([(anchor, list(range(len(anchor.logit_offset))))]) if anchor else None
+        return cls(network, dataset, settings, teachers, replayed)
+
+    def keep_untrained(self, run: Run) -> None:
+        """Record the network as it is, as epoch 0."""
+        self.history.append(self._validate(0, math.nan, math.nan, time.monotonic()))
+        self._save(run)
 
     def restore(self, run: Run) -> int:
         """Take up the run's last checkpoint, if it has one, and return the epochs done."""
@@ -102,7 +132,7 @@ class Trainer:
 
     def _stage(self, epoch: int) -> tuple[int, StageSettings, int]:
         """The stage that `epoch` is in: its number, its settings and its first epoch."""
-        if epoch <= self.settings.stage1.epochs:
+        if 0 < epoch <= self.settings.stage1.epochs:
             return 1, self.settings.stage1, 1
         return 2, self.settings.stage2, self.settings.stage1.epochs + 1
 
@@ -110,15 +140,19 @@ class Trainer:
         outputs = predict(self.learner.averaged, self.validation_pixels, self.hardware)
         probabilities, embeddings = outputs["probabilities"], outputs["embedding"]
         _require_finite(probabilities.sum() + embeddings.sum(), epoch)
-        labels = self.validation.labels
-        confusion = scores.confusion_matrix(labels, probabilities)
-        pairs = pair_scores(embeddings, labels, self.validation.groups)
+        labels, groups, scored = scorable(self.validation, probabilities)
+        confusion = scores.confusion_matrix(labels, scored)
+        has_class = ~self.validation.coarse
+        pairs = pair_scores(
+            embeddings[has_class] if has_class.any() else embeddings, labels, groups
+        )
+        right = (probabilities * self.validation.possible_classes).sum(axis=1)
         return Epoch(
             epoch=epoch,
             stage=self._stage(epoch)[0],
             loss=loss,
             training_accuracy=accuracy,
-            validation_loss=scores.log_loss(labels, probabilities),
+            validation_loss=-float(scores.log_of(right).mean()),
             accuracy=scores.accuracy(confusion),
             balanced_accuracy=scores.balanced_accuracy(confusion),
             pair_accuracy=pairs.accuracy,
@@ -131,7 +165,7 @@ class Trainer:
     def _save(self, run: Run) -> None:
         if best_epoch(self.history) is self.history[-1]:
             save_checkpoint(
-                run.best_checkpoint, self.learner.kept_state(), {"epoch": len(self.history)}
+                run.best_checkpoint, self.learner.kept_state(), {"epoch": self.history[-1].epoch}
             )
         write_history(run.history, self.history)
         # Last of all: an epoch counts as done only when this is in place.

@@ -13,7 +13,8 @@ class Sampler:
             _images_by_lesion(np.flatnonzero(labels == label), groups)
             for label in range(labels.max() + 1)
         ]
-        shares = np.bincount(labels) ** (1 - settings.balance)
+        sizes = np.bincount(labels)
+        shares = (sizes > 0) * sizes ** (1 - settings.balance)
         self._class_shares = shares / shares.sum()
 
     def draw(self, similarity: Floats, random: np.random.Generator, size: int = 0) -> Indices:
@@ -29,12 +30,15 @@ class Sampler:
 
     def _draw_classes(self, count: int, similarity: Floats, random: np.random.Generator) -> Indices:
         """Draw classes in pairs. The second may be one that the first is mistaken for."""
-        confusion = (similarity + similarity.T).astype(np.float64) + 1e-9
+        # An adapted run may lack some classes, and have coarse labels beyond the last.
+        labels = len(self._class_shares)
+        confusion = np.pad(similarity + similarity.T, (0, 2))[:labels, :labels].astype(np.float64)
+        confusion = (confusion + 1e-9) * (self._class_shares > 0)
         np.fill_diagonal(confusion, 0)
         classes = random.choice(len(confusion), count, p=self._class_shares)
         for second in range(1, count, 2):
-            if random.random() < self._settings.similarity:
-                confused = confusion[classes[second - 1]]
+            confused = confusion[classes[second - 1]]
+            if random.random() < self._settings.similarity and confused.any():
                 classes[second] = random.choice(len(confused), p=confused / confused.sum())
         return classes
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from skinedge.console import note, warn
+from skinedge.console import note, some_of, warn
 from skinedge.data.dataset import Dataset
 from skinedge.data.options import LabelOptions
 from skinedge.data.prepare import labelled_dataset
@@ -20,7 +20,17 @@ from skinedge.data.split import split_cases
 from skinedge.data.synthetic import is_synthetic
 from skinedge.errors import InputError
 from skinedge.model.network import Network
-from skinedge.run import CASE_FILES, LOCK, Folders, Run, RunInfo, as_folders, location_from, locked
+from skinedge.run import (
+    CASE_FILES,
+    LOCK,
+    PARENT,
+    Folders,
+    Run,
+    RunInfo,
+    as_folders,
+    location_from,
+    locked,
+)
 from skinedge.settings import Settings
 from skinedge.training.leaky_split import leaky_dataset
 from skinedge.training.loop import Trainer
@@ -42,20 +52,20 @@ def start_run(
 ) -> Iterator[tuple[Run, Trainer]]:
     """Create the run last, so that bad data or missing weights leave nothing behind."""
     data = source.folders
-    _require_unused(folder, data)
+    require_unused(folder, data)
     dataset = source.read(settings.classes)
     torch.manual_seed(settings.seed)
     network = Network(settings.model, len(dataset.classes), initial_weights=True)
-    with _claimed(folder, data):
+    with claimed(folder, data):
         if settings.split.leaky:
             dataset = leaky_dataset(dataset, folder / _BALANCED_IMAGES, settings)
         else:
             dataset = replace(dataset, cases=split_cases(dataset.cases, settings.split))
-        _describe(dataset, settings)
-        trainer = Trainer(network, dataset, settings)
+        describe(dataset, settings)
+        trainer = Trainer.for_training(network, dataset, settings)
         info = RunInfo(
             created=datetime.now(timezone.utc),
-            **_locations(folder, dataset),
+            **locations(folder, dataset),
             synthetic=any(map(is_synthetic, data)),
             classes=dataset.classes,
             settings=settings,
@@ -64,15 +74,33 @@ def start_run(
 
 
 def resume_run(data: Sequence[Path], run: Run, settings: Settings) -> Trainer:
+    if parent := run.info.parent:
+        raise InputError(
+            f"{run.folder} was adapted from another run. Continue it with "
+            f"`skinedge adapt {parent.folder} DATA --out {run.folder} --resume`."
+        )
     if len(data) > len(run.recorded_folders) and not run.leaky:
         raise InputError(f"{run.folder} was started on fewer data folders. Give another --out.")
     dataset = Dataset.of_run(run, "train", "val", "test", moved_to=data)
     torch.manual_seed(settings.seed)
     from_start = not run.last_checkpoint.is_file()
     network = Network(settings.model, len(dataset.classes), initial_weights=from_start)
-    trainer = Trainer(network, dataset, settings)
-    run.update(settings=settings, **_locations(run.folder, dataset))
+    trainer = Trainer.for_training(network, dataset, settings)
+    run.update(settings=settings, **locations(run.folder, dataset))
     return trainer
+
+
+def require_same_data(source: DataSource, run: Run) -> None:
+    if run.leaky:  # which trains on its own copies
+        return
+    ours = run.cases("train", "val", "test")
+    given = source.read(run.settings.classes).cases
+    if changed := {(c.sha256, c.label) for c in ours} ^ {(c.sha256, c.label) for c in given}:
+        names = sorted({c.image for c in (*ours, *given) if (c.sha256, c.label) in changed})
+        raise InputError(
+            f"{run.folder} was made from other data: {some_of(names)} came, went or changed. "
+            "Give another --out, to train on the data as it is now."
+        )
 
 
 def follow_run(data: Sequence[Path], folder: Path) -> tuple[Run, Trainer]:
@@ -81,15 +109,16 @@ def follow_run(data: Sequence[Path], folder: Path) -> tuple[Run, Trainer]:
         raise InputError(f"This machine cannot see {folder}. Put --out on a shared file system.")
     run = Run(folder)
     dataset = Dataset.of_run(run, "train", "val", moved_to=data)
-    return run, Trainer(Network(run.settings.model, len(dataset.classes)), dataset, run.settings)
+    network = Network(run.settings.model, len(dataset.classes))
+    return run, Trainer.for_training(network, dataset, run.settings)
 
 
-def _locations(folder: Path, dataset: Dataset) -> dict[str, Any]:
+def locations(folder: Path, dataset: Dataset) -> dict[str, Any]:
     first, *more = (location_from(folder, each) for each in dataset.folders)
     return {"data": first, "more_data": tuple(more)}
 
 
-def _require_unused(folder: Path, data: Sequence[Path]) -> None:
+def require_unused(folder: Path, data: Sequence[Path]) -> None:
     if Run.exists(folder):
         raise InputError(
             f"{folder} is already a run. Continue it with --resume, or give another --out."
@@ -102,22 +131,23 @@ def _require_unused(folder: Path, data: Sequence[Path]) -> None:
 
 
 @contextmanager
-def _claimed(folder: Path, data: Sequence[Path]) -> Iterator[None]:
+def claimed(folder: Path, data: Sequence[Path]) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
-        _require_unused(folder, data)  # another command may have been quicker
+        require_unused(folder, data)  # another command may have been quicker
         try:
             yield
         finally:
             if not Run.exists(folder):
-                shutil.rmtree(folder / _BALANCED_IMAGES, ignore_errors=True)
+                for name in (_BALANCED_IMAGES, PARENT):
+                    shutil.rmtree(folder / name, ignore_errors=True)
                 with suppress(OSError):
                     for name in (*CASE_FILES, LOCK):
                         (folder / name).unlink(missing_ok=True)
                     folder.rmdir()
 
 
-def _describe(dataset: Dataset, settings: Settings) -> None:
+def describe(dataset: Dataset, settings: Settings) -> None:
     if not settings.parity.critical_indices(dataset.classes):
         warn("No class is critical, so bench will not gate on any single class's sensitivity.")
     lesions = len({case.group for case in dataset.cases})
@@ -130,3 +160,5 @@ def _describe(dataset: Dataset, settings: Settings) -> None:
     )
     sizes = Counter(case.label for case in dataset.cases)
     note("Classes: " + ", ".join(f"{c.code} {sizes[c.code]:,}" for c in dataset.classes))
+    if coarse := dataset.coarse.sum():
+        note(f"{coarse:,} more images are marked only benign or malignant, and teach just that")

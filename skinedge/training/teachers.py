@@ -11,6 +11,7 @@ from skinedge.data.overlap import overlap
 from skinedge.errors import InputError
 from skinedge.model.checkpoints import trained_network
 from skinedge.model.hardware import Hardware
+from skinedge.model.network import Network
 from skinedge.run import Run
 from skinedge.training.augmentation import resized
 
@@ -18,14 +19,23 @@ from skinedge.training.augmentation import resized
 class Teachers:
     """They see the student's own augmented pictures, each at its own input size."""
 
-    def __init__(self, folders: Sequence[str], dataset: Dataset, hardware: Hardware) -> None:
-        runs = [Run(folder) for folder in folders]
-        self._orders = [_class_order(run, dataset) for run in runs]
-        for run in runs:
-            _require_no_leak(run, dataset)
-        self._networks = [hardware.place(trained_network(run)) for run in runs]
+    def __init__(self, teachers: Sequence[tuple[Network, list[int]]]) -> None:
+        """With each network, where it has each of the student's classes."""
+        self._networks, self._orders = zip(*teachers, strict=True)
         for network in self._networks:
             network.logit_offset.zero_()  # the student adds its own logit adjustment
+            network.guard = None
+
+    @classmethod
+    def of_runs(cls, folders: Sequence[str], dataset: Dataset) -> "Teachers":
+        runs = [Run(folder) for folder in folders]
+        orders = [_class_order(run, dataset) for run in runs]
+        for run in runs:
+            _require_no_leak(run, dataset)
+        return cls([(trained_network(run), order) for run, order in zip(runs, orders, strict=True)])
+
+    def move_to(self, hardware: Hardware) -> None:
+        self._networks = tuple(map(hardware.place, self._networks))
 
     @torch.no_grad()
     def logits(self, pixels: Tensor) -> Tensor:

@@ -8,13 +8,11 @@ from skinedge.training.batches import training_size
 
 
 class TimeLeft:
-    """Counts in pixels, since later epochs have larger pictures, and may see each one twice."""
+    """Counts in pixels, since later epochs have larger pictures."""
 
     def __init__(self, settings: Settings) -> None:
         self._work = [
-            training_size(settings, done / settings.epochs) ** 2
-            * (settings.loss.views if done >= settings.stage1.epochs else 1)
-            for done in range(settings.epochs)
+            training_size(settings, done / settings.epochs) ** 2 for done in range(settings.epochs)
         ]
         self._done = 0.0
         self._starts: deque[tuple[float, float]] = deque(maxlen=2)  # of this epoch and the last

@@ -88,11 +88,11 @@ def train_run(
         log = None
         if tensorboard and distributed.is_leader():
             log = held.enter_context(tensorboard_log(run, trainer.history))
-        _finish(run, trainer, log)
+        finish_training(run, trainer, log)
     return folder
 
 
-def _finish(run: Run, trainer: Trainer, log: Callable[[Epoch], None] | None) -> None:
+def finish_training(run: Run, trainer: Trainer, log: Callable[[Epoch], None] | None = None) -> None:
     if leak := run.leak:
         warn(str(leak))
     if len(trainer.history) < trainer.settings.epochs:

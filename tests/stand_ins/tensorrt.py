@@ -4,7 +4,10 @@ Every public name here must exist in TensorRT 10.3 and 11, which test_install.py
 """
 
 import enum
+import json
 import os
+import pathlib
+import tempfile
 from importlib import import_module
 
 import numpy as np
@@ -36,8 +39,15 @@ class ILogger:
         WARNING = 2
 
 
+class ITensor:
+    shape = ()
+
+
 class INetworkDefinition:
-    _model = None
+    _model, _input = None, None
+
+    def get_input(self, index):
+        return self._input
 
 
 class IBuilderConfig:
@@ -51,8 +61,10 @@ class OnnxParser:
     def __init__(self, network, logger):
         self._network = network
 
-    def parse(self, model):
-        self._network._model = model
+    def parse(self, model, path=None):
+        inputs = onnxruntime.InferenceSession(path).get_inputs()
+        self._network._model, self._network._input = path, ITensor()
+        self._network._input.shape = [n if isinstance(n, int) else -1 for n in inputs[0].shape]
         return _fault() != "parse"
 
     num_errors = 1
@@ -88,7 +100,14 @@ class Builder:
         if _fault() == "build":
             self._logger.log(ILogger.Severity.ERROR, "no tactic fits in memory")
             return None
-        return memoryview(_header() + network._model)
+        assert min(network._input.shape) > 0, "a dynamic shape needs an optimization profile"
+        with tempfile.TemporaryDirectory() as scratch:  # an engine holds its own weights
+            options = onnxruntime.SessionOptions()
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            options.optimized_model_filepath = f"{scratch}/whole.onnx"
+            onnxruntime.InferenceSession(network._model, options)
+            model = pathlib.Path(options.optimized_model_filepath).read_bytes()
+        return memoryview(_header() + json.dumps(network._input.shape).encode() + b"\n" + model)
 
 
 class Runtime:
@@ -101,12 +120,17 @@ class Runtime:
 
 
 class ICudaEngine:
-    def __init__(self, model):
+    def __init__(self, engine):
+        shape, _, model = engine.partition(b"\n")
         self._session = onnxruntime.InferenceSession(model)
+        (tensor,) = self._session.get_inputs()
+        dtype = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}[tensor.type]
+        self._input, self._blank = tensor.name, np.zeros(json.loads(shape), dtype)
 
     def get_tensor_shape(self, name):
-        tensors = self._session.get_inputs() + self._session.get_outputs()
-        return next(tensor.shape for tensor in tensors if tensor.name == name)
+        if name == self._input:
+            return self._blank.shape
+        return self._session.run([name], {self._input: self._blank})[0].shape
 
     def create_execution_context(self):
         return IExecutionContext(self)
@@ -127,10 +151,9 @@ class IExecutionContext:
         return True
 
     def _execute(self):
-        shape = self._engine.get_tensor_shape("image")
-        names = [output.name for output in self._engine._session.get_outputs()]
-        image = np.frombuffer(self._memory["image"], np.uint8).reshape(shape)
-        for name, output in zip(
-            names, self._engine._session.run(names, {"image": image}), strict=True
-        ):
+        engine = self._engine
+        names = [output.name for output in engine._session.get_outputs()]
+        image = np.frombuffer(self._memory[engine._input], engine._blank.dtype)
+        outputs = engine._session.run(names, {engine._input: image.reshape(engine._blank.shape)})
+        for name, output in zip(names, outputs, strict=True):
             self._memory[name].raw = (output * (_fault() != "answers")).tobytes()

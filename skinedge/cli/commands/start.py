@@ -7,8 +7,49 @@ import typer
 from typer import Option
 
 import skinedge
+from skinedge.cli import options
+from skinedge.targets import TARGETS
 
 commands = typer.Typer()
+
+
+@commands.command()
+@options.reads_labels
+def run(
+    data: options.DataArgument,
+    out: Annotated[
+        Path | None, Option(help="The run. Default: under ./runs, named after the data.")
+    ] = None,
+    preset: options.Preset = None,
+    config: options.Config = None,
+    epochs: options.Epochs = None,
+    seed: options.Seed = None,
+    target: Annotated[str, Option(help=f"{', '.join(TARGETS)} or all.")] = "all",
+    tensorboard: options.TensorBoard = False,
+    json: options.JsonFile = None,
+    junit: options.JunitFile = None,
+    markdown: options.MarkdownFile = None,
+    labels: options.Labels = None,
+) -> None:
+    """Go from your images to bundles, verdicts and a report.
+
+    It checks, trains, quantizes, exports, benches and reports, and exits as bench does. Run again,
+    it skips what is finished and current.
+    """
+    result = skinedge.run_pipeline(
+        data,
+        out=out,
+        preset=preset,
+        config=config,
+        epochs=epochs,
+        seed=seed,
+        target=target,
+        labels=labels,
+        tensorboard=tensorboard,
+    )
+    from skinedge.cli.pipeline_view import show_pipeline
+
+    options.finish_with_verdicts(show_pipeline, result, json, junit, markdown)
 
 
 @commands.command()

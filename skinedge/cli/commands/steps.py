@@ -48,7 +48,7 @@ def train(
     backbone: Annotated[str | None, Option(help="The name of a timm model.")] = None,
     weights: Annotated[str | None, Option(help="A file of backbone weights, or none.")] = None,
     epochs: options.Epochs = None,
-    seed: Annotated[int | None, Option(help="Seeds training, but not the split.")] = None,
+    seed: options.Seed = None,
     split: Annotated[
         str | None, Option(help="lesion (the default), or paper, which leaks and flatters.")
     ] = None,
@@ -97,7 +97,7 @@ def quantize(
     json: options.JsonFile = None,
 ) -> None:
     """Calibrate to INT8, then fine-tune to answer as the FP32 model does."""
-    from skinedge.cli.score_views import show_quantization
+    from skinedge.cli.quantization_view import show_quantization
 
     result = skinedge.quantize(run, recipe=recipe, epochs=epochs, agreement=agreement, data=data)
     options.show_and_save(show_quantization, result, json)
@@ -116,6 +116,10 @@ def export(
             "run's bundles. Default: the run's, at first 0.95."
         ),
     ] = None,
+    confidence: Annotated[
+        float | None,
+        Option(help="Reach that sensitivity on new lesions with this probability, as in 0.9."),
+    ] = None,
     with_test_set: Annotated[
         bool, Option("--with-test-set", help="Copy the test images into the run, for a device.")
     ] = False,
@@ -128,6 +132,7 @@ def export(
         precision=precision,
         data=data,
         sensitivity=sensitivity,
+        confidence=confidence,
         with_test_set=with_test_set,
     )
     from skinedge.workflows.summaries import ExportSummary
@@ -142,10 +147,12 @@ def bench(
     target: Annotated[str | None, Option(help="Only this target, or this bundle.")] = None,
     data: options.JudgingData = None,
     json: options.JsonFile = None,
+    junit: options.JunitFile = None,
+    markdown: options.MarkdownFile = None,
     margins: Annotated[
         str | None, Option(help="A TOML file of margins, or strict. Kept apart.")
     ] = None,
-    threads: Annotated[int, Option(help="Threads for the runtime.")] = 1,
+    threads: options.Threads = 1,
     device_json: Annotated[
         Path | None,
         Option("--import", help="Take in a device's JSON, and measure nothing.", exists=True),
@@ -166,8 +173,7 @@ def bench(
         result = skinedge.import_verdicts(device_json, run, data=data, labels=labels)
     else:
         result = skinedge.benchmark_phone(run)
-    options.show_and_save(show_benchmark, result, json)
-    raise typer.Exit(result.exit_code)
+    options.finish_with_verdicts(show_benchmark, result, json, junit, markdown)
 
 
 @commands.command()
@@ -176,6 +182,9 @@ def report(
     no_images: Annotated[bool, Option("--no-images", help="Leave out patients' pictures.")] = False,
     out: Annotated[Path | None, Option(help="Default: report.html in the run.")] = None,
     data: options.MovedData = None,
+    card: Annotated[
+        Path | None, Option(help="A TOML file with your intended_use and limits. The run keeps it.")
+    ] = None,
 ) -> None:
     """Write one HTML file with the verdicts, the scores and a model card."""
-    print(skinedge.write_report(run, images=not no_images, out=out, data=data))
+    print(skinedge.write_report(run, images=not no_images, out=out, data=data, card=card))

@@ -20,14 +20,34 @@ def predict(
     threads: Annotated[
         int | None, Option(help="Images to work on at once. Default: one for each core.")
     ] = None,
+    by_folder: Annotated[
+        bool, Option("--by-folder", help="Give one answer for the photos in each folder.")
+    ] = False,
 ) -> None:
-    """Give class probabilities. A file that cannot be read is reported, and the rest go on."""
+    """Classify image files.
+
+    A file that cannot be read is reported, and the rest go on.
+    """
     from skinedge.cli.prediction_view import show_predictions
     from skinedge.runtimes.folders import FolderPredictions
 
     predictions = FolderPredictions(model, paths, threads)
-    show_predictions(predictions, output_format)
+    show_predictions(predictions, output_format, by_folder=by_folder)
     predictions.require_all_read()
+
+
+@commands.command()
+def watch(
+    model: options.ModelArgument,
+    source: Annotated[str, Argument(help="A video file, a named pipe, or a camera's number.")],
+    output_format: Annotated[Literal["table", "json"], Option("--format")] = "table",
+    window: Annotated[float, Option(help="Seconds to steady the answer over.")] = 1.0,
+    threads: options.Threads = 1,
+) -> None:
+    """Classify a video or a camera, frame by frame."""
+    from skinedge.cli.watch_view import show_frames
+
+    show_frames(skinedge.watch(model, source, window=window, threads=threads), output_format)
 
 
 @commands.command()

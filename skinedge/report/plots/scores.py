@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from skinedge.bench.evaluation import Evaluation
 from skinedge.data.dataset import Dataset
+from skinedge.evaluation.scores import Evaluation
 from skinedge.flag import UNKNOWN, malignant_probability
 from skinedge.metrics.calibration import Reliability
 from skinedge.metrics.pairs import draw_pairs

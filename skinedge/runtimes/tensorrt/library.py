@@ -1,5 +1,6 @@
 """Building and loading engines with whichever TensorRT is installed."""
 
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -41,17 +42,21 @@ class TensorRt:
                 "which is then used in its place. A Volta card needs 10.4 or older."
             )
 
-    def build(self, model: Path, gpu: Gpu | None = None) -> bytes:
+    def build(
+        self, model: Path, gpu: Gpu | None = None, input_shape: Sequence[int | None] = ()
+    ) -> bytes:
         """An engine that computes in exactly the types that the graph has."""
         trt = self._trt
         self._errors.clear()
         builder = trt.Builder(self._logger)
         network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
         parser = trt.OnnxParser(network, self._logger)
-        if not parser.parse(model.read_bytes()):
+        if not parser.parse(model.read_bytes(), str(model)):  # the path leads to weights beside it
             errors = (parser.get_error(index) for index in range(parser.num_errors))
             self._errors[:] = [f"{e.node_operator()} {e.node_name()}: {e.desc()}" for e in errors]
             raise self.failure(f"read {model}", "Export another precision or backbone.")
+        if input_shape and min((tensor := network.get_input(0)).shape) < 0:
+            tensor.shape = input_shape
         config = builder.create_builder_config()
         # By default, FP32 layers may round their inputs to 10 bits.
         config.clear_flag(trt.BuilderFlag.TF32)

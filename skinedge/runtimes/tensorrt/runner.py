@@ -4,8 +4,10 @@ Engines are cached. One fits only the model, the GPU and the TensorRT that built
 """
 
 import hashlib
+from collections.abc import Sequence
+from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,22 +15,30 @@ from skinedge.bundle import Bundle
 from skinedge.console import note, warn
 from skinedge.images import Pixels
 from skinedge.outputs import Outputs
-from skinedge.runtimes.runner import Runner, RuntimeInfo
+from skinedge.runtimes.runner import Runner, RuntimeInfo, TensorInfo
 from skinedge.runtimes.tensorrt.gpu import Buffer, Gpu
 from skinedge.runtimes.tensorrt.library import TensorRt, installed_tensorrt
 from skinedge.storage import cache_folder, sha256_of_lines, staged
 
 
+class EngineSource(NamedTuple):
+    name: str
+    model: Path  # in ONNX
+    sha256: str
+    input: TensorInfo  # with every side fixed
+    outputs: Sequence[TensorInfo]  # whose shapes the engine will tell
+
+
 class TensorRtRunner(Runner):
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, source: EngineSource) -> None:
         self._tensorrt, self._gpu = installed_tensorrt(), Gpu()
         self._tensorrt.require_support_for(self._gpu)
-        self._runtime, self._engine = _engine_for(bundle, self._tensorrt, self._gpu)
+        self._runtime, self._engine = _engine_for(source, self._tensorrt, self._gpu)
         self._context = self._engine.create_execution_context()
         if self._context is None:
-            raise self._tensorrt.failure(f"start {bundle.name}", "Free some GPU memory.")
-        self._image = self._bind("image", np.uint8)
-        self._outputs = {name: self._bind(name, np.float32) for name in bundle.manifest.outputs}
+            raise self._tensorrt.failure(f"start {source.name}", "Free some GPU memory.")
+        self._image = self._bind(source.input)
+        self._outputs = {output.name: self._bind(output) for output in source.outputs}
         # The first run allocates and compiles, which a capture does not allow.
         self._enqueue()
         self._gpu.wait()
@@ -43,10 +53,11 @@ class TensorRtRunner(Runner):
 
     def _run(self, image: Pixels) -> Outputs:
         with self._buffers_in_use:
-            self._image.host[0] = image
+            self._image.host[:] = image
             self._gpu.replay(self._graph)
             self._gpu.wait()
-            return {name: buffer.host[0].copy() for name, buffer in self._outputs.items()}
+            batch = len(self._image.host)
+            return {n: each.host.reshape(batch, -1)[0].copy() for n, each in self._outputs.items()}
 
     def _release(self) -> None:
         with self._buffers_in_use:
@@ -54,9 +65,10 @@ class TensorRtRunner(Runner):
             del self._context, self._engine, self._runtime  # in the order that TensorRT needs
             self._gpu.close()
 
-    def _bind(self, name: str, dtype: type[np.generic]) -> Buffer:
-        buffer = self._gpu.buffer(tuple(self._engine.get_tensor_shape(name)), dtype)
-        self._context.set_tensor_address(name, buffer.address)
+    def _bind(self, tensor: TensorInfo) -> Buffer:
+        shape = tuple(self._engine.get_tensor_shape(tensor.name))
+        buffer = self._gpu.buffer(shape, np.dtype(tensor.dtype).type)
+        self._context.set_tensor_address(tensor.name, buffer.address)
         return buffer
 
     def _enqueue(self) -> None:
@@ -69,22 +81,26 @@ class TensorRtRunner(Runner):
 
 def open_bundle(bundle: Bundle, threads: int, callers: int) -> TensorRtRunner:
     """Callers take turns on one stream, and the GPU has no use for threads."""
-    return TensorRtRunner(bundle)
+    size, model = bundle.manifest.input_size, bundle.model_files[0]
+    image = TensorInfo("image", (1, size, size, 3), "uint8")
+    outputs = [TensorInfo(name, (), "float32") for name in bundle.manifest.outputs]
+    return TensorRtRunner(EngineSource(bundle.name, model, bundle.sha256, image, outputs))
 
 
-def _engine_for(bundle: Bundle, tensorrt: TensorRt, gpu: Gpu) -> tuple[Any, Any]:
+def _engine_for(source: EngineSource, tensorrt: TensorRt, gpu: Gpu) -> tuple[Any, Any]:
     """The runtime and the engine, built now unless a sound one is cached."""
-    key = sha256_of_lines([bundle.sha256, gpu.name, tensorrt.name, tensorrt.version])[:32]
+    facts = source.sha256, str(source.input.shape), gpu.name, tensorrt.name, tensorrt.version
+    key = sha256_of_lines(facts)[:32]
     folder = cache_folder()
     for path in folder.glob(f"{key}-*.engine"):
         cached = path.read_bytes()
         if path.name == _file_name(key, cached) and (loaded := tensorrt.load(cached)):
             return loaded
-        warn(f"The cached engine for {bundle.name} is damaged or stale.")
+        warn(f"The cached engine for {source.name} is damaged or stale.")
         path.unlink(missing_ok=True)
 
-    note(f"Building an engine for {bundle.name} on {gpu.name}. This can take minutes, once.")
-    built = tensorrt.build(bundle.model_files[0], gpu)
+    note(f"Building an engine for {source.name} on {gpu.name}. This can take minutes, once.")
+    built = tensorrt.build(source.model, gpu, source.input.shape)
     if not (loaded := tensorrt.load(built)):
         raise tensorrt.failure("load the engine that it built", "Check that it supports this GPU.")
     try:

@@ -1,0 +1,133 @@
+"""Two models' predictions for the same images, side by side, with paired intervals by lesion."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from skinedge.bench.testset import DataInfo, JudgingSet
+from skinedge.bundle import Bundle
+from skinedge.evaluation.predicted import Predicted
+from skinedge.metrics.auc import Ranking, auc_gain
+from skinedge.metrics.figures import Estimate, Figure, Figures
+from skinedge.metrics.parity import holm
+from skinedge.metrics.scores import Indices
+from skinedge.outputs import Outputs
+from skinedge.storage import Record
+
+_LEVEL = 0.05
+
+
+class Difference(Record):
+    name: str
+    first: float
+    second: float
+    gain: Estimate  # the second less the first, so it may be negative
+    p_value: float  # two-sided
+    lead: Literal["first", "second"] | None  # set if beyond chance, after Holm's correction
+
+
+class SideBySide(Record):
+    data: DataInfo
+    figures: list[Difference]
+    refused: tuple[float, float]  # the share of images that each cannot assess
+
+    def conclusion(self, first: str, second: str) -> str:
+        ours, theirs = (
+            ", ".join(each.name for each in self.figures if each.lead == side)
+            for side in ("first", "second")
+        )
+        if ours and theirs:
+            return (
+                f"Neither is better throughout: {first} leads in {ours}, and {second} in {theirs}."
+            )
+        if not (ours or theirs):
+            lesions = f"{self.data.lesions:,} lesions"
+            return f"Neither is shown to be better: on {lesions}, no difference is beyond chance."
+        better = first if ours else second
+        return (
+            f"{better} is better: it leads in {ours or theirs}, and is not shown to trail in any."
+        )
+
+
+class _Gain(NamedTuple):
+    first: float
+    second: float
+    gain: Estimate
+    p_value: float
+
+
+def side_by_side(
+    judged: JudgingSet, models: Sequence[tuple[Bundle, Outputs]], critical: Sequence[int]
+) -> SideBySide:
+    """`judged` has the classes that the two models share, which `critical` counts in."""
+    first, second = (_Side(judged, bundle, outputs) for bundle, outputs in models)
+    gains = {name: gain for name, gain in _gains(judged, first, second, critical) if gain}
+    beyond_chance = holm({name: each.p_value for name, each in gains.items()}, _LEVEL)
+    figures = [
+        Difference(
+            name=name,
+            **each._asdict(),
+            lead=None
+            if name not in beyond_chance
+            else "second"
+            if each.gain.value > 0
+            else "first",
+        )
+        for name, each in gains.items()
+    ]
+    refused = first.own.refused.mean(), second.own.refused.mean()
+    return SideBySide(data=judged.info, figures=figures, refused=refused)
+
+
+class _Side:
+    """One model's predictions, in the shared classes."""
+
+    def __init__(self, judged: JudgingSet, bundle: Bundle, outputs: Outputs) -> None:
+        codes = [entry.code for entry in bundle.manifest.classes]
+        shared = [entry.code for entry in judged.dataset.classes]
+        self.own = Predicted.of(
+            bundle.manifest, judged.dataset.for_classes(bundle.manifest.classes), outputs
+        )
+        self._columns = [codes.index(code) for code in shared]
+        # A class that only this model has gets the number after the shared ones.
+        numbers = np.array([[*shared, code].index(code) for code in codes])
+        self.top = numbers[self.own.with_class.top]
+
+    def ranking(self, index: int) -> Ranking:
+        return self.own.class_ranking(self._columns[index])
+
+
+def _gains(
+    judged: JudgingSet, first: _Side, second: _Side, critical: Sequence[int]
+) -> Iterator[tuple[str, _Gain | None]]:
+    data, sides = judged.dataset, (first, second)
+    classed = data.where(~data.coarse)
+    figures = Figures(classed.labels, classed.groups, len(data.classes) + 1)
+    yield "balanced accuracy", _of_share(figures.mean_sensitivity, first.top, second.top)
+    yield "accuracy", _of_share(figures.accuracy, first.top, second.top)
+
+    def of_auc(before: list[Ranking], after: list[Ranking]) -> _Gain | None:
+        found = auc_gain(before, after, data.groups)
+        return _Gain(*found) if found else None
+
+    indices = range(len(data.classes))
+    yield "mean AUC", of_auc(*([side.ranking(index) for index in indices] for side in sides))
+    for index in critical:
+        yield f"{data.classes[index].code} AUC", of_auc(*([side.ranking(index)] for side in sides))
+    if None not in (first.own.threshold, second.own.threshold):
+        of_flag, flags = first.own.flag_figures, [side.own.flags() for side in sides]
+        yield "flag AUC", of_auc(*([side.own.flag_ranking()] for side in sides))
+        yield "flag sensitivity", _of_share(of_flag.sensitivity, *flags)
+        yield "flag specificity", _of_share(of_flag.specificity, *flags)
+
+
+def _of_share(figure: Figure, first: Indices, second: Indices) -> _Gain | None:
+    if not figure.measurable:
+        return None
+    loss, gain = figure.drop(first, second), figure.drop(second, first)
+    interval = Estimate(
+        value=gain.total, low=-loss.upper_bound(0.975), high=gain.upper_bound(0.975)
+    )
+    p_value = min(2 * loss.p_value(), 2 * gain.p_value(), 1)
+    return _Gain(figure.value(first), figure.value(second), interval, p_value)

@@ -1,0 +1,272 @@
+"""The parity command."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from skinedge.bench.benchmark import margins_from
+from skinedge.bench.device import Device
+from skinedge.bench.judge import Candidate, Judge
+from skinedge.bench.probe import measure
+from skinedge.bench.testset import judging_set
+from skinedge.bench.timing import Measurement, as_rows
+from skinedge.bench.verdicts import Benchmark, BundleVerdict, ReferenceModel, exit_code
+from skinedge.classes import ClassTable, LesionClass, builtin_class, known_labels, spelling
+from skinedge.console import note, warn
+from skinedge.data.dataset import Dataset
+from skinedge.data.options import LabelOptions
+from skinedge.errors import InputError, SkinedgeError, UnavailableError
+from skinedge.extras import needs_extra
+from skinedge.flag import FlagRule, malignant_probability
+from skinedge.frames import Channels
+from skinedge.metrics.chance import chance_warning
+from skinedge.metrics.scores import Floats
+from skinedge.parity.graphs import GRAPH_SUFFIXES, Graph, Runtime
+from skinedge.parity.preprocessing import InputOptions, Numbers
+from skinedge.parity.scores import as_probabilities, read_scores
+from skinedge.predictions import scorable
+from skinedge.run import Folders
+from skinedge.runtimes.classifier import require_threads
+from skinedge.settings import ParitySettings
+from skinedge.storage import StrPath, sha256_of
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+# Of the way from guessing to no mistakes. Wrong preprocessing often leaves a trace of skill.
+_NEAR_CHANCE = 0.15
+
+
+def check_parity(
+    reference: StrPath,
+    candidates: StrPath | Sequence[StrPath],
+    *,
+    data: Folders,
+    classes: str | Sequence[str],
+    labels: LabelOptions | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    size: int | str | None = None,
+    resize: str = "whole",
+    channels: Channels = "rgb",
+    output: str | None = None,
+    threshold: float | None = None,
+    runtime: Runtime | None = None,
+    margins: StrPath | None = None,
+    threads: int = 1,
+    report: StrPath | None = None,
+) -> Benchmark:
+    """Judge ONNX or OpenVINO classifiers, or tables of their probabilities, against a reference.
+
+    `classes` are in the models' order. `threshold` is the malignant probability from which the
+    deployment flags an image. `runtime` runs the candidates. docs/your-own-model.md has the rest.
+    """
+    require_threads(threads)
+    if report is not None:  # first, so that a missing library costs no measuring
+        with needs_extra("report"):
+            from skinedge.report.parity_page import require_page_name, write_parity_page
+        require_page_name(Path(report), "--report")
+    table, options = _class_table(classes), InputOptions.of(mean, std, size, resize, channels)
+    _require_threshold(threshold, table)
+    settings = margins_from(ParitySettings(), margins)
+    paths = _named(reference, candidates)
+    reference_name = next(iter(paths))
+
+    graphs: dict[str, Graph] = {}
+    results: dict[str, _Result | SkinedgeError] = {}
+    for name, path in paths.items():
+        try:
+            if path.suffix.lower() in GRAPH_SUFFIXES:
+                chosen = None if name == reference_name else runtime
+                graphs[name] = Graph.of(name, path, chosen, options, output, len(table))
+        except InputError as error:
+            if name == reference_name or len(paths) == 2:
+                raise
+            results[name] = error
+    judged = judging_set(None, table, data, labels)
+    results |= _results(
+        {n: p for n, p in paths.items() if n not in results}, graphs, judged.dataset, threads
+    )
+
+    base = results[reference_name]
+    if isinstance(base, SkinedgeError):
+        raise base
+    if not np.isfinite(base.probabilities).all():
+        raise InputError(f"The reference {reference_name} answers NaN. Check --mean and --std.")
+    flag = _flag(threshold, judged.dataset, base.probabilities)
+    doubt = _doubt(judged.dataset, base.probabilities)
+    judge = Judge(judged, {"probabilities": base.probabilities}, settings, doubt)
+    found = {name: results[name] for name in paths if name != reference_name}
+    verdicts = [_verdict(judge, name, result, flag) for name, result in found.items()]
+    measured = {name: each for name, each in results.items() if isinstance(each, _Result)}
+    timings = base.measurement.timings
+    benchmark = Benchmark(
+        exit_code=exit_code(
+            [each.verdict for each in verdicts],
+            asked_by_name=True,
+            crashed=any(each.broke_down for each in verdicts),
+            refused=any(map(_is_refusal, found.values())),
+        ),
+        device=Device.here(),
+        data=judged.info,
+        bundles=verdicts,
+        other_devices=[],
+        reference=ReferenceModel(
+            name=reference_name,
+            model_sha256=base.sha256,
+            classes=table,
+            performance=timings.performance(base.size_mb) if timings else None,
+        ),
+        preprocessing={name: measured[name].description for name in paths if name in measured},
+        measurements={name: each.measurement for name, each in measured.items()},
+    )
+    if report is not None:
+        write_parity_page(Path(report), benchmark)
+        note(f"Wrote {report}")
+    return benchmark
+
+
+@dataclass(frozen=True)
+class _Result:
+    probabilities: Floats
+    measurement: Measurement
+    description: str  # of how its input was made and its output was read
+    sha256: str
+    size_mb: float
+    device: Device
+
+
+def _results(
+    paths: dict[str, Path], graphs: dict[str, Graph], dataset: Dataset, threads: int
+) -> dict[str, _Result | SkinedgeError]:
+    # Tables come first, since a fault in one should not wait for the measuring.
+    results: dict[str, _Result | SkinedgeError] = {
+        name: _of_table(path, dataset) for name, path in paths.items() if name not in graphs
+    }
+    for name, measured in measure(list(graphs.values()), dataset.paths, threads).items():
+        try:
+            if isinstance(measured, SkinedgeError):
+                raise measured
+            results[name] = _of_graph(graphs[name], measured, dataset.classes)
+        except SkinedgeError as error:
+            results[name] = error
+    return results
+
+
+def _of_graph(graph: Graph, raw: Measurement, classes: ClassTable) -> _Result:
+    scores = np.array(raw.outputs[graph.output.name], float)
+    probabilities, kind = as_probabilities(graph.name, scores, classes)
+    probabilities = probabilities.astype(np.float32)
+    return _Result(
+        probabilities,
+        raw.model_copy(update={"outputs": as_rows({"probabilities": probabilities})}),
+        f"It got {graph.input}. Its output {graph.output.name} was read as {kind}.",
+        graph.sha256,
+        sum(path.stat().st_size for path in graph.files) / 1e6,
+        Device.here(),
+    )
+
+
+def _of_table(path: Path, dataset: Dataset) -> _Result:
+    probabilities, kind = as_probabilities(path.name, read_scores(path, dataset), dataset.classes)
+    probabilities = probabilities.astype(np.float32)
+    measurement = Measurement(outputs=as_rows({"probabilities": probabilities}))
+    device = Device(processor="the device that wrote it", system="", cores=0, int8_instructions=())
+    return _Result(
+        probabilities, measurement, f"It was read as {kind}.", sha256_of(path), 0, device
+    )
+
+
+def _verdict(
+    judge: Judge, name: str, result: _Result | SkinedgeError, flag: FlagRule | None
+) -> BundleVerdict:
+    if isinstance(result, SkinedgeError):
+        crashed = not isinstance(result, InputError)
+        return judge.not_run(Candidate(name), str(result), Device.here(), broke_down=crashed)
+    candidate = Candidate(name, result.sha256, result.size_mb, flag=flag)
+    return judge.verdict(candidate, result.measurement, result.device)
+
+
+def _is_refusal(result: object) -> bool:
+    return isinstance(result, InputError) and not isinstance(result, UnavailableError)
+
+
+def _doubt(dataset: Dataset, probabilities: Floats) -> str | None:
+    useless = chance_warning(*scorable(dataset, probabilities), "these images", _NEAR_CHANCE)
+    if not useless:
+        return None
+    return (
+        f"The reference proves nothing. {useless} That is nearly always wrong preprocessing or "
+        "class order. Check --classes, --mean, --std, --resize and --channels."
+    )
+
+
+def _named(reference: StrPath, candidates: StrPath | Sequence[StrPath]) -> dict[str, Path]:
+    """The reference first. Each goes by its file's name, unless another has that too."""
+    several = isinstance(candidates, Sequence) and not isinstance(candidates, str)
+    paths = [Path(reference), *map(Path, candidates if several else [candidates])]  # type: ignore[arg-type]
+    if len(paths) < 2:
+        raise InputError("There is no candidate. Give one or more after the reference.")
+    for path in paths:
+        if not path.is_file() or path.suffix.lower() not in GRAPH_SUFFIXES + _TABLE_SUFFIXES:
+            raise InputError(f"{path} is not an .onnx, .xml or .csv file. Give one of those.")
+    paths[1:] = dict.fromkeys(paths[1:])
+    uses = Counter(path.name for path in paths)
+    names = [path.name if uses[path.name] == 1 else str(path) for path in paths]
+    if names[0] in names[1:]:  # the same file, in another runtime
+        names[0] += " (reference)"
+    return dict(zip(names, paths, strict=True))
+
+
+def _class_table(given: str | Sequence[str]) -> ClassTable:
+    names = [
+        name.strip() for name in (re.split("[,;]", given) if isinstance(given, str) else given)
+    ]
+    if len(names) < 2 or not all(names):
+        raise InputError(
+            "Give --classes as two or more names in the model's order, as in MEL,NV. For one "
+            "sigmoid output, the second is the class that it scores."
+        )
+    known = [builtin_class(name) for name in names]
+    table = tuple(
+        LesionClass(
+            code=name,
+            aliases=(entry.code,)
+            * (known.count(entry) == 1 and spelling(entry.code) != spelling(name)),
+            malignant=entry.malignant,
+            critical=entry.critical,
+        )
+        if entry
+        else LesionClass(code=name, malignant=None)
+        for name, entry in zip(names, known, strict=True)
+    )
+    known_labels(table, ())  # which refuses a name that is there twice
+    return table
+
+
+def _require_threshold(threshold: float | None, classes: ClassTable) -> None:
+    if threshold is None:
+        return
+    if not 0 < threshold <= 1:
+        raise InputError(f"A threshold of {threshold:g} is not a probability. Give 0.2 for 20%.")
+    if unknown := [entry.code for entry in classes if entry.malignant is None]:
+        warn(f"{', '.join(unknown)} may be malignant, and so will count towards the flag.")
+
+
+def _flag(threshold: float | None, dataset: Dataset, probabilities: Floats) -> FlagRule | None:
+    if threshold is None:
+        if dataset.coarse.all():
+            raise InputError(
+                "The images are marked only benign or malignant. Give the malignant probability "
+                "from which your deployment flags an image with --threshold."
+            )
+        return None
+    scores = malignant_probability(probabilities, dataset.classes)[dataset.malignancy == 1]
+    if not (scores >= threshold).any():
+        raise InputError(
+            f"At a threshold of {threshold:g}, the reference flags no malignant image. Check "
+            "--threshold, --classes, the preprocessing, and that the data has such images."
+        )
+    return FlagRule(threshold=threshold, sensitivity=(scores >= threshold).mean())

@@ -1,0 +1,204 @@
+"""Frames from a video file, a camera or a pipe, decoded on a thread of their own."""
+
+import os
+import re
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from skinedge.console import warn
+from skinedge.errors import InputError
+from skinedge.extras import needs_extra
+from skinedge.images import Pixels
+from skinedge.storage import StrPath
+
+with needs_extra("video"):
+    import av
+    from av.video.reformatter import VideoReformatter
+
+T = TypeVar("T")
+
+# FFmpeg's SWS_BILINEAR, SWS_FULL_CHR_H_INT and SWS_ACCURATE_RND. It antialiases as Pillow does,
+# and without the last two its colours are a level too dark.
+_SCALING = 0x2 | 0x2000 | 0x40000
+_HDR_TRANSFERS = (16, 18)  # PQ and HLG
+_FRAMES_AHEAD = 2
+_SECONDS_TO_STOP = 2
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # as the user gave it
+    url: str
+    live: bool
+    format: str | None = None
+
+    @classmethod
+    def of(cls, given: StrPath | int) -> "Source":
+        name, path = str(given), Path(str(given))
+        if re.match(r"[a-zA-Z][\w+.-]+://", name):
+            raise InputError(
+                f"{name} is a network address, and skinedge opens none. Give a video file or a "
+                "camera's number."
+            )
+        if name.isdecimal() and (isinstance(given, int) or not path.is_file()):
+            return cls._camera(int(name))
+        if path.is_char_device():
+            return cls(name, str(path.absolute()), live=True, format="v4l2")
+        if not (path.is_file() or path.is_fifo()):
+            raise InputError(f"There is no video file {name}. Give one, or a camera's number.")
+        return cls(name, f"file:{path.absolute()}", live=path.is_fifo())
+
+    @classmethod
+    def _camera(cls, number: int) -> "Source":
+        name = f"camera {number}"
+        if sys.platform == "darwin":
+            return cls(name, f"{number}:none", live=True, format="avfoundation")
+        if os.name == "nt":
+            cameras = [d for d in av.enumerate_input_devices("dshow") if "video" in d.media_types]
+            if number < len(cameras):
+                return cls(name, f"video={cameras[number].name}", live=True, format="dshow")
+        elif (device := Path(f"/dev/video{number}")).exists():
+            return cls(name, str(device), live=True, format="v4l2")
+        raise InputError(f"There is no {name}. Connect it, or give another number. The first is 0.")
+
+    def open(self) -> "av.container.InputContainer":
+        options = {"protocol_whitelist": "file"}  # a playlist on disk may name an address
+        if self.live:
+            options["analyzeduration"] = "100000"  # FFmpeg would first study 5 seconds of it
+        if self.format == "avfoundation":
+            options["framerate"] = "30"  # its cameras refuse FFmpeg's 29.97
+        return av.open(self.url, "r", self.format, options, metadata_errors="replace")
+
+
+@dataclass(frozen=True)
+class CapturedFrame:
+    number: int
+    seconds: float  # from the first frame
+    decoded_at: float  # by `time.perf_counter`
+    pixels: Pixels
+
+
+def captured(source: Source, size: int) -> Generator[CapturedFrame, None, None]:
+    """Every frame of a file, or each time the newest frame of a live source."""
+    return _in_background(_frames(source, size), newest_only=source.live)
+
+
+def frame_pixels(frame: av.VideoFrame, size: int, scaler: VideoReformatter) -> Pixels:
+    """Upright RGB. A YUV frame shrinks as it is converted, which costs no more than converting."""
+    side = None if frame.format.is_rgb else size
+    rgb = scaler.reformat(frame, side, side, "rgb24", interpolation=_SCALING, threads=1)
+    return np.rot90(np.asarray(rgb.to_ndarray(), np.uint8), round(frame.rotation / 90))
+
+
+def _frames(source: Source, size: int) -> Generator[CapturedFrame, None, None]:
+    try:
+        with source.open() as container:
+            yield from _decoded(container, source, size)
+    except (av.FFmpegError, OSError) as error:
+        advice = "that it is connected and free" if source.live else "that it is a whole video"
+        raise InputError(f"Cannot read {source.name}: {error.strerror}. Check {advice}.") from error
+
+
+def _decoded(
+    container: "av.container.InputContainer", source: Source, size: int
+) -> Iterator[CapturedFrame]:
+    if not container.streams.video:
+        raise InputError(f"{source.name} has no pictures. Give a video.")
+    stream, scaler = container.streams.video[0], VideoReformatter()
+    rate, first, number, damaged = float(stream.guessed_rate or 30), None, -1, 0
+    for number, frame in enumerate(_frames_or_gaps(container, stream)):
+        if frame is None:
+            damaged += 1
+            continue
+        now = time.perf_counter()
+        clock = now if source.live else number / rate if frame.time is None else frame.time
+        if first is None:
+            first = clock
+            if frame.color_trc in _HDR_TRANSFERS:
+                warn(f"{source.name} is HDR, so its colours will be wrong. Record it in SDR.")
+        yield CapturedFrame(number, clock - first, now, frame_pixels(frame, size, scaler))
+    if first is None:
+        raise InputError(f"{source.name} has no frame that can be decoded. Give a whole video.")
+    if damaged:
+        raise InputError(f"{damaged:,} of {number + 1:,} frames of {source.name} are damaged.")
+
+
+def _frames_or_gaps(
+    container: "av.container.InputContainer", stream: av.VideoStream
+) -> Iterator[av.VideoFrame | None]:
+    """None stands for a damaged frame, which the decoder would pad."""
+    for packet in container.demux(stream):
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError:
+            yield None
+        else:
+            yield from (None if packet.is_corrupt or each.is_corrupt else each for each in frames)
+
+
+class _Handover(Generic[T]):
+    """A short queue. With `newest_only`, a new item replaces the one that waits."""
+
+    def __init__(self, *, newest_only: bool) -> None:
+        self._items: deque[T] = deque(maxlen=1 if newest_only else None)
+        self._changed = threading.Condition()
+        self._closed = False
+        self._error: Exception | None = None
+
+    def put(self, item: T) -> bool:
+        """Whether more are wanted."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or len(self._items) < _FRAMES_AHEAD)
+            self._items.append(item)
+            self._changed.notify_all()
+            return not self._closed
+
+    def close(self, error: Exception | None = None) -> None:
+        with self._changed:
+            self._closed, self._error = True, error
+            self._changed.notify_all()
+
+    def __iter__(self) -> Iterator[T]:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._closed or self._items)
+                if not self._items:
+                    break
+                item = self._items.popleft()
+                self._changed.notify_all()
+            yield item
+        if self._error:
+            raise self._error
+
+
+def _in_background(
+    items: Generator[T, None, None], *, newest_only: bool
+) -> Generator[T, None, None]:
+    handover = _Handover[T](newest_only=newest_only)
+
+    def produce() -> None:
+        try:
+            with closing(items):
+                all(map(handover.put, items))
+        except Exception as error:
+            handover.close(error)
+        else:
+            handover.close()
+
+    # A read from a silent camera cannot be interrupted, and must not keep the process alive.
+    thread = threading.Thread(target=produce, name="capture", daemon=True)
+    thread.start()
+    try:
+        yield from handover
+    finally:
+        handover.close()
+        thread.join(_SECONDS_TO_STOP)

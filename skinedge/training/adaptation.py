@@ -1,0 +1,107 @@
+"""What adapting a run to another site starts from: its cases, its settings and its network."""
+
+from collections import Counter
+from dataclasses import replace
+
+import torch
+
+from skinedge.classes import ClassTable
+from skinedge.console import note, warn
+from skinedge.data.dataset import Dataset
+from skinedge.data.overlap import overlap
+from skinedge.data.split import draw_split, on_two_sides
+from skinedge.errors import InputError
+from skinedge.model.checkpoints import best_network
+from skinedge.model.network import Network
+from skinedge.run import Case, Run, Split
+from skinedge.settings import Settings, SplitSettings
+
+DEFAULT_EPOCHS = 6
+_GENTLER = 0.5  # than the parent's learning rate
+# The flag's threshold rests on validation. Without epochs, only the guard needs other images.
+_VALIDATION, _VALIDATION_WITHOUT_TRAINING = 0.2, 0.7
+_EARLIER = "earlier/"  # marks a name that the new site has too
+
+
+def adapted_settings(parent: Run, epochs: int) -> Settings:
+    own = parent.settings
+    stage = own.stage2 if own.stage2.epochs else own.stage1
+    rate = stage.learning_rate * (1 if parent.info.parent else _GENTLER)
+    return own.changed(
+        {
+            "teachers": (),
+            "split": {"validation": _VALIDATION if epochs else _VALIDATION_WITHOUT_TRAINING},
+            "stage1": {"epochs": 0},
+            "stage2": stage.model_dump()
+            | {"epochs": epochs, "learning_rate": rate, "schedule": "cosine"},
+            "training": {"first_scale": 1, "compile": False},
+        }
+    )
+
+
+def split_for(parent: Run, site: Dataset, settings: SplitSettings) -> Dataset:
+    """The site's own split, except that a lesion which an ancestor knows keeps its side."""
+    cases = draw_split(site.cases, settings)
+    if crossing := on_two_sides(cases):
+        raise InputError(
+            f"Pictures of one lesion, such as {crossing[0].image}, are on two sides of the data's "
+            "own split. `skinedge data check` lists them."
+        )
+    sides: dict[str, Split] = {}
+    order: tuple[Split, ...] = ("train", "val", "test")
+    known = {s: {cases[i].group for i in overlap(parent.seen_cases(s), cases).all} for s in order}
+    for split in order:
+        sides |= dict.fromkeys(known[split], split)
+    # It can neither be trained on nor judge.
+    torn = known["train"] & (known["val"] | known["test"])
+    if sides:
+        note(
+            f"{len(sides):,} lesions are known to {parent.folder}, and keep their side of its split"
+        )
+    if torn:
+        warn(f"{len(torn):,} of them are on two sides there, so they are left out.")
+    cases = [replace(c, split=sides.get(c.group, c.split)) for c in cases if c.group not in torn]
+    if empty := [split for split in order if not any(case.split == split for case in cases)]:
+        raise InputError(f"The data has too few lesions to leave any for {empty[0]}. Add more.")
+    return replace(site, cases=cases)
+
+
+def with_replay(site: Dataset, earlier: Dataset) -> Dataset:
+    """`earlier` is the parent's training split. It goes last, without what the site repeats."""
+    repeated = overlap([c for c in site.cases if c.split != "train"], earlier.cases).all
+    files = {case.sha256 for case in site.cases}
+    names = {name for case in site.cases for name in (case.image, case.group)}
+
+    def moved(case: Case) -> Case:
+        image, group = (_EARLIER * (name in names) + name for name in (case.image, case.group))
+        return replace(case, image=image, group=group, source=case.source + len(site.folders))
+
+    replayed = [
+        moved(case)
+        for index, case in enumerate(earlier.cases)
+        if index not in repeated and case.sha256 not in files
+    ]
+    folders = [*site.more_folders, *earlier.folders]
+    return replace(site, cases=[*site.cases, *replayed], more_folders=folders)
+
+
+def require_trainable(dataset: Dataset, new_classes: ClassTable) -> None:
+    trained = Counter(case.label for case in dataset.cases if case.split == "train")
+    if lacking := [entry.code for entry in new_classes if not trained[entry.code]]:
+        raise InputError(
+            f"The new class {lacking[0]} has no image to train on. Add some, or use --map or "
+            "--ignore-label."
+        )
+
+
+def adapted_network(parent: Run, class_count: int) -> Network:
+    """The parent's, head and all. A new class starts out as unlikely as the least likely."""
+    old, new = best_network(parent), Network(parent.settings.model, class_count)
+    state, fresh = old.state_dict(), new.state_dict()
+    for name in ("branches.classify.weight", "branches.classify.bias", "logit_offset"):
+        added = fresh[name][len(state[name]) :]
+        if added.ndim == 1:
+            added = torch.full_like(added, state[name].min().item())
+        state[name] = torch.cat([state[name], added])
+    new.load_state_dict(state)
+    return new

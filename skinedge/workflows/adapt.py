@@ -1,0 +1,249 @@
+"""The adapt command."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from pathlib import Path
+
+import torch
+
+from skinedge.bench.testset import JudgingSet, as_test_split
+from skinedge.bundle import NOTICE, reference_bundle
+from skinedge.console import note, warn
+from skinedge.data.dataset import Dataset
+from skinedge.data.options import LabelOptions
+from skinedge.data.prepare import extended_dataset, matched_dataset
+from skinedge.data.synthetic import is_synthetic
+from skinedge.errors import InputError
+from skinedge.evaluation.compare import compared, in_shared_classes
+from skinedge.evaluation.comparison import SideBySide
+from skinedge.evaluation.scores import scored
+from skinedge.evaluation.store import keep_evaluation
+from skinedge.model.checkpoints import best_network
+from skinedge.outputs import Outputs
+from skinedge.predictions import stored_predictions, validation_flag_scores
+from skinedge.run import (
+    CASE_FILES,
+    PARENT,
+    RUN_FILE,
+    Folders,
+    Parent,
+    Run,
+    RunInfo,
+    as_folders,
+    new_run_folder,
+)
+from skinedge.runtimes.classifier import predict_files
+from skinedge.settings import Settings
+from skinedge.storage import Record, StrPath, read_toml
+from skinedge.training import adaptation
+from skinedge.training.loop import Trainer
+from skinedge.training.request import require_same
+from skinedge.training.start import claimed, describe, locations, require_unused
+from skinedge.workflows.train import finish_training
+
+_FIXED = ("model", "classes", "preset", "variant", "teachers", "stage1")
+
+
+class Adaptation(Record):
+    """In each comparison, the first model is the parent and the second is the new one."""
+
+    format_version: int = 1
+    notice: str = NOTICE
+    run: Path
+    parent: Path
+    new_site: SideBySide
+    old_site: SideBySide | None  # None if its test images could not be found
+
+
+def adapt(
+    run: StrPath,
+    data: Folders,
+    *,
+    out: StrPath | None = None,
+    epochs: int | None = None,
+    config: StrPath | None = None,
+    parent_data: StrPath | None = None,
+    labels: LabelOptions | None = None,
+    resume: bool = False,
+) -> Adaptation:
+    """Make a new run for another site's `data` from a trained `run`, and compare the two.
+
+    With `epochs=0` the weights stay, and only the temperature, the flag and the guard are fitted.
+    `parent_data` is where the first run's images are now, if they have moved.
+    """
+    parent, folders = Run(run), as_folders(data)
+    reference_bundle(parent)
+    if parent.leaky:
+        raise InputError(f"{run} has the paper's leaky split. Adapt a run that is split by lesion.")
+    if resume:
+        new = Run.find(out)
+        settings = _settings(parent, new.settings.epochs if epochs is None else epochs, config)
+        opened = _resumed(parent, new, [*folders, *filter(None, [parent_data])], settings)
+    else:
+        folder = Path(out) if out is not None else new_run_folder("adapted")
+        settings = _settings(
+            parent, adaptation.DEFAULT_EPOCHS if epochs is None else epochs, config
+        )
+        opened = _started(parent, folder, folders, settings, labels or LabelOptions(), parent_data)
+    with opened as (new, trainer):
+        note(f"The run is {new.folder}")
+        trainer.restore(new)
+        if not trainer.history and not settings.epochs:
+            trainer.keep_untrained(new)
+        finish_training(new, trainer)
+    _describe_flag(new)
+    note("Comparing the two runs")
+    return Adaptation(
+        run=new.folder,
+        parent=parent.folder,
+        new_site=_before_and_after(parent, new, new, Dataset.of_run(new, "test")),
+        old_site=_at_old_site(parent, new, parent_data),
+    )
+
+
+def _settings(parent: Run, epochs: int, config: StrPath | None) -> Settings:
+    if epochs < 0:
+        raise InputError(f"Cannot train for {epochs} epochs. Give 0 or more.")
+    changes = read_toml(config) if config is not None else {}
+    if fixed := [key for key in _FIXED if key in changes]:
+        raise InputError(f"{config} sets {fixed[0]}, which comes from the first run. Remove it.")
+    settings = adaptation.adapted_settings(parent, epochs).changed(changes, config)
+    if settings.split.leaky:
+        raise InputError(f"{config} asks for the paper's split, which adapt does not offer.")
+    return settings
+
+
+@contextmanager
+def _started(
+    parent: Run,
+    folder: Path,
+    data: list[Path],
+    settings: Settings,
+    labels: LabelOptions,
+    parent_data: StrPath | None,
+) -> Iterator[tuple[Run, Trainer]]:
+    require_unused(folder, data)
+    known = parent.info.classes
+    read = extended_dataset if settings.epochs else matched_dataset
+    site = adaptation.split_for(parent, read(data, known, labels), settings.split)
+    adaptation.require_trainable(site, site.classes[len(known) :])
+    describe(site, settings)
+    dataset = _with_replay(parent, site, parent_data)
+    record = Parent(
+        folder=str(parent.folder.resolve()),
+        checkpoint_sha256=reference_bundle(parent).manifest.checkpoint_sha256,
+        replayed=len(dataset) - len(site),
+    )
+    with claimed(folder, data):
+        trainer = _trainer(parent, dataset, settings, record)
+        info = RunInfo(
+            created=datetime.now(timezone.utc),
+            **locations(folder, dataset),
+            synthetic=parent.info.synthetic or any(map(is_synthetic, data)),
+            classes=dataset.classes,
+            settings=settings,
+            flag_sensitivity=parent.info.flag_sensitivity,
+            parent=record,
+        )
+        _copy_records(parent, folder / PARENT)
+        yield Run.create(folder, info, dataset.cases), trainer
+
+
+@contextmanager
+def _resumed(
+    parent: Run, run: Run, data: Folders, settings: Settings
+) -> Iterator[tuple[Run, Trainer]]:
+    record = run.info.parent
+    if (
+        not record
+        or record.checkpoint_sha256 != reference_bundle(parent).manifest.checkpoint_sha256
+    ):
+        raise InputError(
+            f"{run.folder} was not adapted from {parent.folder} as it is now. Give another --out."
+        )
+    with run.locked():
+        dataset = Dataset.of_run(run, "train", "val", "test", moved_to=data)
+        trainer = _trainer(parent, dataset, require_same(run, settings), record)
+        run.update(**locations(run.folder, dataset))
+        yield run, trainer
+
+
+def _with_replay(parent: Run, site: Dataset, parent_data: StrPath | None) -> Dataset:
+    try:
+        earlier = Dataset.of_run(parent, "train", moved_to=parent_data)
+    except InputError as error:
+        if parent_data is not None:
+            raise InputError(str(error).replace("--data", "--parent-data")) from error
+        warn(
+            f"The training images of {parent.folder} cannot be found, so the model is held close "
+            "to its old answers instead, which forgets more. Name their folder with --parent-data."
+        )
+        return site
+    dataset = adaptation.with_replay(site, earlier)
+    note(f"Mixing in {len(dataset) - len(site):,} training images of {parent.folder}")
+    return dataset
+
+
+def _trainer(parent: Run, dataset: Dataset, settings: Settings, record: Parent) -> Trainer:
+    torch.manual_seed(settings.seed)
+    network = adaptation.adapted_network(parent, len(dataset.classes))
+    anchor = None if record.replayed else best_network(parent)
+    return Trainer.for_adapting(network, dataset, settings, record.replayed, anchor)
+
+
+def _copy_records(run: Run, destination: Path) -> None:
+    """Its split and its ancestors', so that their lesions are known wherever the new run goes."""
+    for each in (run, *run.ancestors):
+        destination.mkdir(exist_ok=True)
+        for name in (RUN_FILE, *CASE_FILES):
+            if (each.folder / name).is_file():
+                shutil.copyfile(each.folder / name, destination / name)
+        destination /= PARENT
+
+
+def _describe_flag(run: Run) -> None:
+    flag, lesions = (
+        reference_bundle(run).manifest.flag,
+        validation_flag_scores(run).malignant_lesions,
+    )
+    if flag is None:
+        warn("The new model flags nothing, since validation needs malignant images and others.")
+    else:
+        note(
+            f"Flagging from {flag.threshold:.1%} malignant. That rests on {lesions:,} malignant "
+            "validation lesions of the new site."
+        )
+
+
+def _at_old_site(parent: Run, new: Run, parent_data: StrPath | None) -> SideBySide | None:
+    try:
+        test = Dataset.of_run(parent, "test", moved_to=parent_data)
+    except InputError:
+        warn(
+            f"The test images of {parent.folder} cannot be found, so what was forgotten is unknown."
+        )
+        return None
+    return _before_and_after(parent, new, parent, test)
+
+
+def _before_and_after(parent: Run, new: Run, owner: Run, test: Dataset) -> SideBySide:
+    """On the test split of `owner`, which is one of the two."""
+    runs = parent, new
+    bundles = [reference_bundle(run) for run in runs]
+    judged = as_test_split(test.for_classes(new.info.classes), owner, new)
+    outputs = [
+        stored_predictions(run) if run is owner else predict_files(bundle, test.paths)
+        for run, bundle in zip(runs, bundles, strict=True)
+    ]
+    if owner is parent:  # for the report
+        keep_evaluation(new, scored(bundles[1], new, judged, outputs[1]))
+    shared = in_shared_classes(judged, bundles)
+    return compared(shared, bundles, [_rows_of(shared, judged, each) for each in outputs])
+
+
+def _rows_of(part: JudgingSet, whole: JudgingSet, outputs: Outputs) -> Outputs:
+    kept = {case.image for case in part.dataset.cases}
+    chosen = [case.image in kept for case in whole.dataset.cases]
+    return {name: rows[chosen] for name, rows in outputs.items()}

@@ -1,0 +1,142 @@
+"""The run command: from data to a report, doing only what is not yet done."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from skinedge.bench.benchmark import benchmark_what_is_new
+from skinedge.bench.selection import current_bundle
+from skinedge.bench.verdicts import Benchmark, BundleVerdict
+from skinedge.console import note, warn
+from skinedge.data.check import check_data
+from skinedge.data.options import LabelOptions
+from skinedge.errors import InputError
+from skinedge.export.bundles import export_bundles, target_writers
+from skinedge.model.backbone import family_of
+from skinedge.quantization.quantize import quantize
+from skinedge.quantization.stored import read_summary
+from skinedge.report.page import write_report
+from skinedge.run import Folders, Run, run_folder_for
+from skinedge.storage import StrPath
+from skinedge.targets import Target
+from skinedge.training.request import Request
+from skinedge.training.start import DataSource, require_same_data
+from skinedge.workflows.train import train_run
+
+
+class PipelineResult(Benchmark):
+    run: Path
+    report: Path
+    deploy: Path | None  # the fastest bundle that passed here, and has failed nowhere
+
+
+def run_pipeline(
+    data: Folders,
+    *,
+    out: StrPath | None = None,
+    preset: str | None = None,
+    config: StrPath | None = None,
+    epochs: int | None = None,
+    seed: int | None = None,
+    target: str = "all",
+    labels: LabelOptions | None = None,
+    tensorboard: bool = False,
+) -> PipelineResult:
+    """Check, train, quantize, export, bench and report. Call it again to continue.
+
+    By default the run is named after the data, under ./runs.
+    """
+    source, targets = DataSource(data, labels), list(target_writers(target))
+    folder = Path(out) if out is not None else run_folder_for(source.folders)
+    request = Request.of(config, epochs).setting({"preset": preset, "seed": seed})
+
+    note("== check")
+    if resume := Run.exists(folder):
+        settings = request.for_resuming(Run(folder))
+        require_same_data(source, Run(folder))
+        note(f"The data is as it was when {folder} was started")
+    else:
+        settings = request.for_new_run()
+        _check(source, config, labels)
+
+    note("\n== train")
+    if resume and Run(folder).reference.is_dir() and settings.epochs == Run(folder).settings.epochs:
+        note("Already done")
+    else:
+        train_run(source, folder, settings, resume, tensorboard)
+    run = Run(folder)
+    moved = source.folders[0] if len(source.folders) == 1 else None
+
+    note("\n== quantize")
+    _quantize(run, moved)
+    note("\n== export")
+    _export(run, targets, moved)
+    note("\n== bench")
+    # The data is known to be the run's, so it needs naming only if it has moved.
+    recorded = [each.resolve() for each in run.recorded_folders]
+    at_home = run.leaky or recorded == [each.resolve() for each in source.folders]
+    result = benchmark_what_is_new(run, target, None if at_home else data, labels)
+    note("\n== report")
+    if _report_is_current(run):
+        note("Already done")
+    else:
+        write_report(folder, data=moved)
+    best = None if result.chance_warning else _best_passing(result)
+    return PipelineResult(
+        **dict(result), run=folder, report=run.report, deploy=best and run.bundles / best.bundle
+    )
+
+
+def _check(source: DataSource, config: StrPath | None, labels: LabelOptions | None) -> None:
+    found = check_data(source.folders, config=config, labels=labels)
+    if found.exit_code:
+        serious = (each.message for each in found.problems if each.severity != "warns")
+        advice = "Correct the data, and run again. `skinedge data check` gives the details."
+        raise InputError("\n".join([*serious, advice]))
+    for problem in found.problems:
+        warn(problem.message)
+
+
+def _quantize(run: Run, data: Path | None) -> None:
+    if family_of(run.settings.model.backbone) == "transformer":
+        return note("Left out, since skinedge does not quantize vision transformers")
+    with suppress(InputError):  # it is missing, or of an earlier checkpoint
+        read_summary(run)
+        return note("Already done")
+    quantize(run.folder, data=data)
+    return None
+
+
+def _export(run: Run, targets: list[Target], data: Path | None) -> None:
+    stale = [each for each in targets if not _is_exported(run, each)]
+    if not stale:
+        note("Already done")
+    for name in ["all"] if len(stale) == len(targets) > 1 else [each.name for each in stale]:
+        export_bundles(run.folder, target=name, data=data)
+
+
+def _is_exported(run: Run, target: Target) -> bool:
+    try:
+        for precision, name in zip(target.precisions, target.bundle_names, strict=True):
+            if precision != "int8" or run.quantized.is_dir():
+                current_bundle(run, name)
+    except InputError:
+        return False
+    return True
+
+
+def _report_is_current(run: Run) -> bool:
+    sources = (*run.folder.glob("*/*.json"), *run.bundles.glob("*/*.json"), run.history)
+    newest = max(each.stat().st_mtime for each in sources)
+    return run.report.is_file() and run.report.stat().st_mtime >= newest
+
+
+def _best_passing(result: Benchmark) -> BundleVerdict | None:
+    elsewhere = (*result.other_devices, *result.other_data)
+    failed = {each.bundle for each in elsewhere if each.verdict == "FAIL"}
+    times = {
+        each.bundle: each.performance.model_ms.p50
+        for each in result.bundles
+        if each.verdict == "PASS" and each.performance and each.bundle not in failed
+    }
+    fastest = min(times, key=times.__getitem__, default=None)
+    return next((each for each in result.bundles if each.bundle == fastest), None)
