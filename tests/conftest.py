@@ -1,16 +1,18 @@
 import json
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import huggingface_hub.constants
 import pytest
-from helpers import ROOT, copy_run, python, succeeded
+from helpers import ROOT, copy_run, python, stand_in, succeeded
 
 import skinedge
 from skinedge.cli.main import main
 from skinedge.data.synthetic import write_synthetic
+from skinedge.runtimes.tensorrt.library import installed_tensorrt
 
 pytest_plugins = ["jvm"]
 
@@ -85,6 +87,17 @@ def demo_run(demo):
 @pytest.fixture
 def run(demo_run, tmp_path):
     return copy_run(demo_run, tmp_path / "copied-run")
+
+
+@pytest.fixture
+def cuda(monkeypatch, tmp_path):
+    """Stand-ins for CUDA and TensorRT."""
+    monkeypatch.setenv("SKINEDGE_CACHE", str(tmp_path / "cache"))
+    stand_in(monkeypatch, "cuda.bindings.runtime")
+    stand_in(monkeypatch, "tensorrt")
+    installed_tensorrt.cache_clear()
+    yield sys.modules["cuda.bindings.runtime"]
+    installed_tensorrt.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,19 @@
 """What several test files share that is not a fixture."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
+from PIL import Image
 
+from skinedge.data.synthetic import write_synthetic
 from skinedge.errors import UnavailableError
 from skinedge.model.hardware import CPU
 from skinedge.model.network import Network
@@ -31,6 +36,34 @@ def why_no_tensorrt_gpu():
 NO_GPU = why_no_tensorrt_gpu()
 needs_tensorrt_gpu = pytest.mark.skipif(bool(NO_GPU), reason=NO_GPU)
 needs_no_gpu = pytest.mark.skipif(not NO_GPU, reason="this machine can run TensorRT")
+
+
+def stand_in(monkeypatch, name):
+    spec = importlib.util.spec_from_file_location(name, STAND_INS / f"{name.replace('.', '/')}.py")
+    monkeypatch.setitem(sys.modules, name, importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(sys.modules[name])
+
+
+def write_clinic(folder, lesions_per_class, seed, alter=lambda picture: picture, relabel=None):
+    """Generated spots as a clinic keeps them: one table, with facts about the patients."""
+    write_synthetic(folder, lesions_per_class, seed)
+    truth, facts = (pd.read_csv(path) for path in sorted(folder.glob("*.csv")))
+    for path in folder.glob("*.csv"):
+        path.unlink()
+    number = facts.lesion_id.str[-6:].astype(int)
+    table = facts.assign(
+        label=truth.set_index("image").idxmax(axis=1).to_numpy(),
+        lesion_id=f"clinic{seed}_" + facts.lesion_id,
+        sex=np.where(number // 4 % 2, "female", "Male"),
+        age=number * 7 % 95,
+        ward=np.where(number < 8, "=1+1", "<b>east</b>"),
+    )
+    if relabel:
+        table["label"] = list(map(relabel, table.label, number))
+    table.to_csv(folder / "labels.csv", index=False)
+    for path in folder.rglob("*.jpg"):
+        alter(Image.open(path).convert("RGB")).save(path, quality=90)
+    return folder
 
 
 def python(*arguments, executable=sys.executable, cwd=None, **environment):

@@ -1,13 +1,20 @@
 import json
+from collections import Counter
+from pathlib import Path
 
+import numpy as np
 import pytest
 from data_files import class_folders, lesion, problems, write
+from sklearn.metrics import mutual_info_score
 
 from skinedge import InputError
 from skinedge.data.check import check_data
 from skinedge.data.options import LabelOptions
 from skinedge.data.prepare import labelled_dataset
+from skinedge.data.problems import Problems
+from skinedge.data.shortcuts import explained_share, note_shortcuts
 from skinedge.data.split import split_cases
+from skinedge.run import Case
 from skinedge.settings import SplitSettings
 
 
@@ -114,3 +121,22 @@ def test_copies_and_patients_are_found_across_folders_of_different_layouts(tmp_p
     assert "only once" in check_data([first, first / "mel"]).problems[0].message
     unused = check_data([first, second], labels=options.model_copy(update={"group_column": "Akte"}))
     assert "column called Akte" in unused.problems[0].message
+
+
+@pytest.mark.parametrize(("agreeing", "warned"), [(0.9, True), (0.5, False)])
+def test_a_column_that_predicts_the_label_is_pointed_out(agreeing, warned):
+    random, problems = np.random.default_rng(0), Problems()
+    labels = random.choice(["MEL", "NV"], 400)
+    hospitals = np.where((labels == "MEL") == (random.random(400) < agreeing), "north", "south")
+    cases = [
+        Case(str(n), label, str(n), "", columns={"hospital": hospital, "diagnosis": label})
+        for n, (label, hospital) in enumerate(zip(labels.tolist(), hospitals.tolist(), strict=True))
+    ]
+    note_shortcuts(cases, [Path()], problems)
+    messages = " ".join(each.message for each in problems.found())
+    assert ("hospital (" in messages, "diagnosis" in messages) == (warned, False)
+    if warned:
+        expected = mutual_info_score(labels, hospitals) / mutual_info_score(labels, labels)
+        assert explained_share(Counter(zip(hospitals, labels, strict=True))) == pytest.approx(
+            expected
+        )

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import onnx_ir as ir
 import pytest
 
+import skinedge
 from skinedge.export import onnx as onnx_target
 from skinedge.export import openvino as openvino_target
 from skinedge.export import speed
@@ -80,3 +81,23 @@ def test_int8_that_is_no_faster_gets_a_warning(monkeypatch, int8_seconds, ratio,
     finding = speed.speed_finding(*runners, images=range(3))
     assert f"{ratio} times as fast" in finding
     assert finding.startswith("Warning") == warns
+
+
+def test_a_bundle_that_fails_costs_no_other(cli, run, monkeypatch):
+    def refuse(model, folder):
+        raise skinedge.WorkError("The graph does not suit TensorRT.")
+
+    shutil.rmtree(run / "export")
+    monkeypatch.setattr("skinedge.export.tensorrt.write", refuse)
+    result = cli("export", run, "--target", "all", "--precision", "fp32")
+    assert (result.code, "does not suit TensorRT" in result.err) == (4, True)
+    written = sorted(path.name for path in (run / "export").iterdir())
+    assert written == ["android-fp32", "onnx-fp32", "openvino-fp32"]
+
+
+def test_a_jetsons_bundle_does_not_need_this_gpu_to_build_it(cli, run, cuda, monkeypatch):
+    monkeypatch.setenv("STAND_IN_FAULT", "build")
+    result = cli("export", run, "--target", "tensorrt", "--precision", "int8")
+    assert result.code == 0
+    assert "no tactic fits" in result.err
+    assert "Checked by simulation" in result.err

@@ -133,14 +133,16 @@ def test_predict_and_eval_use_the_threshold_that_export_chose(cli, run, small_da
     rows = json.loads(cli("predict", bundle, small_data, "--format", "json").out)
     sums = [row["probabilities"]["MEL"] + row["probabilities"]["BCC"] for row in rows]
     flags = [row["flagged"] for row in rows]
-    assert flags == [each >= threshold for each in sums]
+    assert flags == [s >= threshold or not r["assessable"] for s, r in zip(sums, rows, strict=True)]
     assert 0 < cli("predict", bundle, small_data).out.count("FLAGGED") == sum(flags) < len(rows)
 
     truth = [row["prediction"] in ("MEL", "BCC") for row in rows]  # the demo makes no mistakes
     scores = skinedge.evaluate(bundle, data=small_data)
     assert scores.accuracy.value == 1
     assert scores.flag.sensitivity.value == pytest.approx(sk.recall_score(truth, flags))
-    assert scores.flag.specificity.value == 1
+    assert scores.flag.specificity.value == pytest.approx(
+        sk.recall_score(truth, flags, pos_label=0)
+    )
 
 
 def test_verdict_is_void_once_the_threshold_changes(cli, run):

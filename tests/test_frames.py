@@ -2,14 +2,21 @@
 
 import io
 import itertools
+import json
+import re
+import shutil
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import python, succeeded
 from PIL import ExifTags, Image, ImageOps
 
 import skinedge
-from skinedge import InputError
+from skinedge import InputError, memory
 from skinedge.frames import read_frame
 from skinedge.images import InputRule
 from skinedge.runtimes import classifier as classifier_module
@@ -137,3 +144,79 @@ def test_many_raises_in_the_bad_pictures_turn(classifier, paths, cores, bad):
 def test_many_refuses_one_picture(classifier, one):
     with pytest.raises(InputError, match="Several pictures"):
         classifier.predict_many(one)
+
+
+def test_a_lesion_gets_the_mean_of_its_photos_and_a_bad_photo_flags_it(demo_run, paths):
+    classifier = skinedge.load(demo_run)
+    first = classifier.predict(paths[2])
+    both = classifier.predict_lesion(paths[:3])
+    means = np.mean([list(each.probabilities.values()) for each in both.photos], axis=0)
+    assert list(both.probabilities.values()) == pytest.approx(means)
+    assert not classifier.predict_lesion(paths[2:3]).flagged
+    spoiled = classifier.predict_lesion([paths[2], np.zeros((40, 40, 3), np.uint8)])
+    assert (spoiled.label, spoiled.flagged) == (first.label, True)
+
+
+def test_by_folder_gives_one_row_each_and_the_table_tells_names_apart(cli, demo_run, paths):
+    for folder, chosen in (("a", paths[:2]), ("b", paths[2:3])):
+        Path("photos", folder).mkdir(parents=True)
+        for number, path in enumerate(chosen):
+            shutil.copy(path, f"photos/{folder}/{number}.jpg")
+    rows = json.loads(cli("predict", demo_run, "photos", "--by-folder", "--format", "json").out)
+    found = [(row["lesion"], row["photos"], row["prediction"]) for row in rows]
+    assert found == [("a", 2, "MEL"), ("b", 1, "NV")]
+    table = cli("predict", demo_run, "photos").out.splitlines()[1:]
+    assert [line.split()[0] for line in table] == ["a/0.jpg", "a/1.jpg", "b/0.jpg"]
+
+
+def test_redirected_output_is_utf_8_under_a_windows_code_page(demo_run, paths, tmp_path):
+    shutil.copy(paths[0], tmp_path / "Łódź.jpg")
+    command = "-m", "skinedge", "predict", demo_run, tmp_path, "--format", "csv"
+    assert "\nŁódź," in succeeded(python(*command, PYTHONIOENCODING="cp1252")).stdout
+
+
+def test_a_file_that_cannot_fit_is_named_and_the_rest_go_on(cli, demo_run, paths, monkeypatch):
+    Image.new("RGBA", (5000, 5000)).save("huge.png")
+    monkeypatch.setattr(memory, "available_memory", lambda: 50e6)
+    result = cli("predict", demo_run, "huge.png", paths[0])
+    assert (result.code, paths[0].name in result.out) == (2, True)
+    assert re.search(r"huge.png \(it needs \d+ MB of memory", result.err)
+
+
+def test_threads_together_never_hold_more_than_the_budget():
+    budget, held, most = memory.MemoryBudget(100), [], []
+
+    def decode(size):
+        with budget.reserved(size):
+            held.append(size)
+            time.sleep(0.002)
+            most.append(list(held))
+            held.remove(size)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(decode, [40, 40, 150, 30] * 10))
+    assert all(sum(each) <= 100 or each == [150] for each in most)
+    assert max(map(len, most)) > 1
+
+
+FORK = """
+import os, sys, skinedge
+model = skinedge.load(sys.argv[1], threads=2)
+list(model.predict_many([sys.argv[2]] * 4))
+if child := os.fork():
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), model.predict(sys.argv[2]).label)
+else:
+    import signal
+    signal.alarm(30)
+    try:
+        model.predict(sys.argv[2])
+    except skinedge.InputError as error:
+        print(error, flush=True)
+"""
+
+
+def test_a_forked_child_is_refused_openvino_and_exits(demo_run, paths):
+    process = succeeded(python("-c", FORK, demo_run / "export/openvino-int8", paths[0]))
+    refusal, parent = process.stdout.splitlines()
+    assert "Load the model after the fork" in refusal
+    assert parent == "0 MEL"

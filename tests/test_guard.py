@@ -1,11 +1,18 @@
 """The guard, the refusals that follow from it, and bench's gate on them."""
 
+import csv
+import json
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import ROOT, write_clinic
 from PIL import Image
+from sklearn.datasets import load_sample_images
 
+import skinedge
 from skinedge import alterations
 from skinedge.assessment import reason_for, refused
 from skinedge.bench.device import Device
@@ -91,3 +98,45 @@ def test_a_device_must_refuse_what_fp32_refuses(on_the_device, verdict):
     candidate = Candidate("device", outputs=tuple(outputs), flag=flag, unfamiliarity_limit=2)
     measured = Measurement(outputs={name: rows.tolist() for name, rows in outputs.items()})
     assert judge.verdict(candidate, measured, Device.here()).verdict == verdict
+
+
+@pytest.fixture(scope="module")
+def strange():
+    random = np.random.default_rng(0)
+    flat = [np.full((90, 120, 3), colour, np.uint8) for colour in (0, 255, 128, (220, 185, 160))]
+    noise = random.integers(0, 256, (90, 120, 3), np.uint8)
+    return [*flat, noise, *load_sample_images().images]
+
+
+@pytest.mark.parametrize("name", ["onnx-fp32", "onnx-int8", "openvino-int8", "android-int8"])
+def test_every_bundle_refuses_what_is_no_lesion_and_flags_it(demo_run, small_images, strange, name):
+    with skinedge.load(demo_run / "export" / name) as model:
+        refusals = list(model.predict_many(strange))
+        familiar = list(model.predict_many(sorted(small_images.iterdir())))
+    assert [(each.assessable, each.flagged) for each in refusals] == [(False, True)] * len(strange)
+    assert [each.reason for each in refusals[:2]] == ["too dark", "overexposed"]
+    assert np.mean([each.assessable for each in familiar]) > 0.9
+
+
+def test_predict_shows_no_class_for_a_refused_picture(cli, demo_run):
+    Image.new("RGB", (90, 90)).save("black.png")
+    row = cli("predict", demo_run, "black.png").out.splitlines()[1]
+    assert re.fullmatch(r"black.png +Cannot assess[ -]+FLAGGED  too dark", row)
+    (found,) = csv.DictReader(
+        cli("predict", demo_run, "black.png", "--format", "csv").out.splitlines()
+    )
+    assert (found["assessable"], found["flagged"], found["reason"]) == ("0", "1", "too dark")
+
+
+def test_eval_says_first_that_a_whole_set_is_unfamiliar(cli, run, tmp_path):
+    data = write_clinic(tmp_path / "bgr", 6, seed=2, alter=alterations.in_bgr_order)
+    result = cli("eval", run, "--data", data, "--json", "scores.json")
+    assert result.out.startswith("THIS DATA IS UNFAMILIAR")
+    scores = json.loads(Path("scores.json").read_text())
+    assert scores["refusals"]["share"]["value"] == scores["flag"]["sensitivity"]["value"] == 1
+    assert np.sum(scores["confusion"]) == scores["data"]["images"]
+
+
+def test_a_bundle_of_format_1_assesses_everything(tmp_path, strange):
+    shutil.unpack_archive(ROOT / "tests/formats/version-1.tar.xz", tmp_path)
+    assert skinedge.load(tmp_path / "run/export/onnx-int8").predict(strange[0]).assessable

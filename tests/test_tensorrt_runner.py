@@ -1,31 +1,14 @@
 """The runner's own logic, against the stand-ins. No GPU is involved."""
 
 import gc
-import importlib.util
 import sys
 
 import pytest
-from helpers import STAND_INS
+from helpers import stand_in
 
 import skinedge
 from skinedge.errors import UnavailableError
 from skinedge.runtimes.tensorrt.library import installed_tensorrt
-
-
-def stand_in(monkeypatch, name):
-    spec = importlib.util.spec_from_file_location(name, STAND_INS / f"{name.replace('.', '/')}.py")
-    monkeypatch.setitem(sys.modules, name, importlib.util.module_from_spec(spec))
-    spec.loader.exec_module(sys.modules[name])
-
-
-@pytest.fixture
-def cuda(monkeypatch, tmp_path):
-    monkeypatch.setenv("SKINEDGE_CACHE", str(tmp_path / "cache"))
-    stand_in(monkeypatch, "cuda.bindings.runtime")
-    stand_in(monkeypatch, "tensorrt")
-    installed_tensorrt.cache_clear()
-    yield sys.modules["cuda.bindings.runtime"]
-    installed_tensorrt.cache_clear()
 
 
 @pytest.fixture

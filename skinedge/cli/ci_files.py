@@ -32,7 +32,7 @@ def junit(result: Benchmark) -> str:
         tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
         element.attrib.update({key: str(counts[tag]) for key, tag in tags.items()})
     ElementTree.indent(suites)
-    return ElementTree.tostring(suites, "utf-8", xml_declaration=True).decode() + "\n"
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(suites, "unicode")}\n'
 
 
 def markdown(result: Benchmark) -> str:
@@ -42,7 +42,7 @@ def markdown(result: Benchmark) -> str:
         f"On {_code(describe_data(result.data))}, measured on {_code(str(result.device))}.",
         *["The margins are not the run's own."] * (not result.own_margins),
         "",
-        "| Model | Verdict | Same answer % | Nearest its margin | Drop | Bound | Margin | Model ms |",
+        "| Model | Verdict | Agreement % | Closest figure | Drop | Bound | Margin | Model ms |",
         "|---|---|--:|---|--:|--:|--:|--:|",
         *map(_markdown_row, result.bundles),
         "",
@@ -81,7 +81,8 @@ def _figure_summary(figure: Comparison) -> str:
         return f"{figure.verdict}: there is no image to measure it on"
     return (
         f"{figure.verdict}: from {percent(figure.reference)}% to {percent(figure.value)}%, with a "
-        f"bound of {percent(figure.bound)} points on the drop and a margin of {percent(figure.margin)}"
+        f"bound of {percent(figure.bound)} points on the drop, "
+        f"and a margin of {percent(figure.margin)}"
     )
 
 

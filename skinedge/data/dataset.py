@@ -100,24 +100,6 @@ class Dataset:
         return classes_of_strata(self.classes)[self.strata]
 
     @property
-    def targets(self) -> NDArray[np.intp]:
-        """Like `labels`, with the two numbers after the last class for benign and malignant."""
-        targets = len(self.classes) + self.malignancy
-        targets[~self.coarse] = self.where(~self.coarse).labels
-        return targets
-
-    @property
-    def classes_of_targets(self) -> NDArray[np.bool_]:
-        """A row for each of `targets`' values, which marks the classes that it may stand for."""
-        kinds = malignancy(self.classes)
-        return np.vstack([np.eye(len(kinds), dtype=np.bool_), kinds != 1, kinds != 0])
-
-    @property
-    def possible_classes(self) -> NDArray[np.bool_]:
-        """A row for each case, which marks the classes that it may be of."""
-        return self.classes_of_targets[self.targets]
-
-    @property
     def groups(self) -> NDArray[np.intp]:
         numbers = {name: n for n, name in enumerate(sorted({case.group for case in self.cases}))}
         return np.array([numbers[case.group] for case in self.cases], np.intp)

@@ -24,7 +24,8 @@ class Overlap(NamedTuple):
         return self.exact | self.near | self.same_lesion
 
 
-def overlap(seen: Sequence[Case], given: Sequence[Case]) -> Overlap:
+def overlap(seen: Sequence[Case], given: Sequence[Case], *, short_ids: bool = True) -> Overlap:
+    """A short id may be a running number that two clinics share by chance."""
     copies = find_copies([*seen, *given])
 
     def copied(sets: list[list[int]]) -> set[int]:
@@ -34,6 +35,7 @@ def overlap(seen: Sequence[Case], given: Sequence[Case]) -> Overlap:
         }
 
     ids = {name for case in seen for name in _ids(case)}
+    ids = {name for name in ids if short_ids or len(name) > _LONGEST_RUNNING_NUMBER}
     same_lesion = {index for index, case in enumerate(given) if not ids.isdisjoint(_ids(case))}
     exact, near = copied(copies.exact), copied(copies.near)
     return Overlap(exact, near - exact, same_lesion - near - exact)

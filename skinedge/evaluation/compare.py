@@ -15,7 +15,7 @@ from skinedge.bundle import NOTICE, Bundle, open_model
 from skinedge.classes import ClassTable
 from skinedge.console import note, some_of, warn
 from skinedge.data.options import LabelOptions
-from skinedge.data.overlap import overlap
+from skinedge.data.overlap import overlap, warn_of_overlap
 from skinedge.errors import InputError, WorkError
 from skinedge.evaluation.comparison import SideBySide, side_by_side
 from skinedge.evaluation.scores import critical_classes
@@ -57,7 +57,7 @@ def compare(
         judging_set(host.own_run, host.manifest.classes, data, labels), bundles
     )
     for bundle in bundles:
-        _require_unseen(bundle, judged)
+        _require_unseen(bundle, judged, host)
 
     subjects = [BundleSubject(*each) for each in zip(bundles, "AB", strict=True)]
     measured = measure(subjects, judged.dataset.paths, threads=1)
@@ -117,18 +117,18 @@ def _shared_classes(bundles: Sequence[Bundle]) -> ClassTable:
     return tuple(first[code] for code in shared)
 
 
-def _require_unseen(bundle: Bundle, judged: JudgingSet) -> None:
+def _require_unseen(bundle: Bundle, judged: JudgingSet, host: Bundle) -> None:
     cases = judged.dataset.cases
     if (run := bundle.own_run) is None:
         warn(f"{bundle.folder} is outside its run, so overlap with its training goes unseen.")
-    elif seen := overlap(run.seen_cases("train"), cases).all:
+    elif seen := overlap(run.seen_cases("train"), cases, short_ids=False).all:
         raise InputError(
             f"{run.folder} was trained on the lesions of {len(seen):,} of these images: "
             f"{some_of(cases[index].image for index in sorted(seen))}. With --data, give images "
             "that neither model has seen."
         )
-    elif chosen_on := overlap(run.seen_cases("val"), cases).all:
-        warn(f"{len(chosen_on):,} of these images validated {run.folder}, which flatters it.")
+    elif bundle is not host:  # whose overlap `judging_set` has warned of
+        warn_of_overlap(run, judged.dataset)
 
 
 def _finite_outputs(model: StrPath, measured: Measurement) -> Outputs:

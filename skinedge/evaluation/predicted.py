@@ -57,7 +57,7 @@ class Predicted:
     @property
     def top(self) -> Indices:
         """Each image's likeliest class."""
-        return self.probabilities.argmax(axis=1)
+        return np.asarray(self.probabilities.argmax(axis=1))
 
     @property
     def malignant(self) -> Floats:

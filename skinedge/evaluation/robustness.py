@@ -61,7 +61,7 @@ def robustness(bundle: Bundle, plain: Predicted, critical: Sequence[int]) -> lis
         name: Predicted.of(bundle.manifest, data, outputs)
         for name, outputs in _altered_outputs(bundle, data.paths).items()
     }
-    is_critical, figures = np.isin(data.targets, critical), plain.flag_figures
+    is_critical, figures = np.isin(data.strata, critical), plain.flag_figures
 
     def scored(name: str, altered: Predicted) -> Altered:
         flags, has_flag = altered.flags(), plain.threshold is not None

@@ -104,6 +104,7 @@ def scored(
     classed, figures = predicted.with_class, predicted.figures
     labels, probabilities = classed.dataset.labels, classed.probabilities
     pairs = pair_scores(outputs["embedding"][~data.coarse], labels, classed.dataset.groups)
+    flag = manifest.flag
     validation = validation_flag_scores(run) if run else None
     return Evaluation(
         model=bundle.name,
@@ -123,7 +124,7 @@ def scored(
         confusion=confusion_matrix(labels, probabilities).tolist(),
         refusals=count_refusals(data, outputs, manifest.unfamiliarity_limit),
         by_lesion=_lesion_scores(predicted),
-        trade_off=manifest.flag and trade_off(predicted, manifest.flag, validation, prevalence),
+        trade_off=trade_off(predicted, flag, validation, prevalence) if flag else None,
         groups={
             column: group_scores(predicted, column, critical)
             for column in dict.fromkeys([*columns, *standard_columns(data.cases)])

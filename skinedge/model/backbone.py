@@ -42,7 +42,8 @@ class Trunk(nn.Module):
         features: Tensor = self.layers(images)["features"]
         if features.ndim == 3:  # a vision transformer's tokens, one for each patch
             patches = features[:, self._class_tokens :]
-            return patches.transpose(1, 2).unflatten(2, (math.isqrt(patches.shape[1]), -1))
+            side = math.isqrt(patches.shape[1])
+            return patches.transpose(1, 2).reshape(len(patches), -1, side, side)
         return features.permute(0, 3, 1, 2) if self._channels_last else features
 
     def early_parts(self, stage_count: int) -> list[nn.Module | Tensor]:
@@ -122,7 +123,7 @@ def _require_known(name: str) -> None:
 def _create(settings: ModelSettings, *, pretrained: bool) -> Any:
     name = settings.backbone
     _require_known(name)
-    options = {  # timm leaves out those that are None
+    options: dict[str, Any] = {  # timm leaves out those that are None
         "drop_path_rate": settings.drop_path or None,
         "img_size": settings.input_size if has_fixed_size(name) else None,
     }

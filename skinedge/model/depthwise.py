@@ -6,7 +6,7 @@ so it can run on the forward kernels.
 """
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -19,14 +19,14 @@ def freeze_depthwise(network: nn.Module) -> None:
         if isinstance(conv, nn.Conv2d) and conv.groups == conv.in_channels == conv.out_channels > 1:
             conv.weight.requires_grad_(False)
             if type(conv) is nn.Conv2d and conv.dilation == (1, 1) and conv.padding_mode == "zeros":
-                conv._conv_forward = partial(_convolve, conv)  # type: ignore[method-assign,assignment]
+                conv._conv_forward = partial(_convolve, conv)  # type: ignore[method-assign]
 
 
 def _convolve(conv: nn.Conv2d, features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if features.is_cpu and features.requires_grad and not torch.compiler.is_compiling():
         output: Tensor = _Depthwise.apply(features, weight, bias, conv.stride, conv.padding)
         return output
-    return nn.Conv2d._conv_forward(conv, features, weight, bias)
+    return cast(Tensor, nn.Conv2d._conv_forward(conv, features, weight, bias))
 
 
 class _Depthwise(torch.autograd.Function):

@@ -71,7 +71,8 @@ class Hardware:
     def compiled(self, module: nn.Module) -> Callable[..., Any]:
         # Small batches leave a GPU waiting on Python, which CUDA graphs cure.
         mode = "reduce-overhead" if self.device.type == "cuda" else "default"
-        return torch.compile(module, mode=mode, dynamic=False, recompile_limit=_MOST_GRAPHS)
+        options: dict[str, Any] = {"recompile_limit": _MOST_GRAPHS}  # PyTorch's types lack it
+        return torch.compile(module, mode=mode, dynamic=False, **options)
 
     def send(self, array: np.ndarray) -> Tensor:
         """Copy to the device without waiting for its earlier work."""

@@ -55,7 +55,7 @@ def constrained_triplet_loss(
 
 def consistency_loss(logits: Tensor) -> Tensor:
     """The symmetric Kullback-Leibler divergence between rows 2i and 2i + 1: one picture's views."""
-    first, second = logits.log_softmax(1).unflatten(0, (-1, 2)).unbind(1)
+    first, second = logits[::2].log_softmax(1), logits[1::2].log_softmax(1)
     return ((first.exp() - second.exp()) * (first - second)).sum(1).mean() / 2
 
 

@@ -213,7 +213,7 @@ def _named(reference: StrPath, candidates: StrPath | Sequence[StrPath]) -> dict[
         if not path.is_file() or path.suffix.lower() not in GRAPH_SUFFIXES + _TABLE_SUFFIXES:
             raise InputError(f"{path} is not an .onnx, .xml or .csv file. Give one of those.")
     paths[1:] = dict.fromkeys(paths[1:])
-    uses = Counter(path.name for path in paths)
+    uses = Counter(path.name for path in set(paths))
     names = [path.name if uses[path.name] == 1 else str(path) for path in paths]
     if names[0] in names[1:]:  # the same file, in another runtime
         names[0] += " (reference)"

@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from skinedge.classes import ClassTable, known_labels
+from skinedge.classes import ClassTable, builtin_class, known_labels
 from skinedge.console import some_of
 from skinedge.data.dataset import Dataset
 from skinedge.data.layouts import conventions
@@ -68,14 +68,18 @@ def read_scores(path: Path, dataset: Dataset) -> Floats:
             f"{some_of(missing)}. Run the device on them all."
         )
     scores = np.array(found)
-    only_the_first = len(columns) == 1 and known_labels(classes[:1], [table.header[columns[0]]])
-    if only_the_first:
+    if list(columns.values()) == [0]:  # a lone score is otherwise taken for the second class's
         return as_probabilities(path.name, scores, classes)[0][:, ::-1]
     return scores
 
 
-def _class_columns(table: Table, classes: ClassTable) -> list[int]:
-    positions = known_labels(classes, table.header)
+def _class_columns(table: Table, classes: ClassTable) -> dict[int, int]:
+    """Each one's class, in the classes' order."""
+    meant = {title: known.code for title in table.header if (known := builtin_class(title))}
+    by_code = known_labels(classes, meant.values())
+    positions = {title: by_code[code] for title, code in meant.items() if code in by_code}
+    exact = known_labels(classes, table.header)
+    positions = {t: index for t, index in positions.items() if index not in exact.values()} | exact
     found = sorted((positions[t], n) for n, t in enumerate(table.header) if t in positions)
     indices = [index for index, _ in found]
     if indices != list(range(len(classes))) and (len(indices), len(classes)) != (1, 2):
@@ -83,7 +87,7 @@ def _class_columns(table: Table, classes: ClassTable) -> list[int]:
             f"{table} must have one column for each of {', '.join(c.code for c in classes)}, and "
             f"one for the image. It has {some_of(map(repr, table.header), limit=12)}."
         )
-    return [column for _, column in found]
+    return {column: index for index, column in found}
 
 
 def _parts(name: str) -> tuple[str, ...]:

@@ -98,7 +98,7 @@ class Quantizer:
 
     def _calibration_set(self, recipe: Recipe) -> scores.Indices:
         seed = self.run.settings.seed
-        return calibration_set(self.training.targets, recipe.calibration.images, seed)
+        return calibration_set(self.training.strata, recipe.calibration.images, seed)
 
     def _candidate(self, student: Network, name: str) -> _Candidate:
         likeness = self._likeness(

@@ -70,7 +70,7 @@ class Batches:
         self._dataset = dataset
         larger = round(settings.model.input_size * settings.augmentation.oversampling)
         self._sources = cached_pixels(dataset, replace(settings.model.input_rule, size=larger))
-        self._labels, self._groups = dataset.targets, dataset.groups
+        self._labels, self._groups = dataset.strata, dataset.groups
         own = len(dataset) - replayed
         sites = [slice(0, own), slice(own, None)] if replayed else [slice(0, own)]
         self._samplers = {

@@ -29,15 +29,15 @@ class Learner:
         settings: Settings,
         hardware: Hardware,
         teachers: Teachers | None = None,
-        classes_of_targets: Tensor | None = None,
+        classes_of_strata: Tensor | None = None,
     ) -> None:
-        """`classes_of_targets` is the data set's, and is needed only if it has coarse labels."""
+        """`classes_of_strata` is the data set's, and is needed only if it has coarse labels."""
         self._settings, self._hardware, self._teachers = settings, hardware, teachers
         self.network = hardware.place(network)
         if teachers:
             teachers.move_to(hardware)
         self._possible = (
-            None if classes_of_targets is None else classes_of_targets.to(hardware.device)
+            None if classes_of_strata is None else classes_of_strata.to(hardware.device)
         )
         # Random weights are not worth keeping.
         pretrained = settings.model.weights != "none"

@@ -11,7 +11,7 @@ import torch
 from skinedge import distributed
 from skinedge.console import note, track, warn
 from skinedge.data.cache import cached_pixels
-from skinedge.data.dataset import Dataset
+from skinedge.data.dataset import Dataset, classes_of_strata
 from skinedge.errors import WorkError
 from skinedge.metrics import scores
 from skinedge.metrics.pairs import pair_scores
@@ -48,7 +48,9 @@ class Trainer:
         self.batches = Batches(dataset.only("train"), settings, self.hardware, replayed)
         self.validation = dataset.only("val")
         self.validation_pixels = cached_pixels(self.validation, settings.model.input_rule)
-        possible = torch.from_numpy(dataset.classes_of_targets) if dataset.coarse.any() else None
+        possible = (
+            torch.from_numpy(classes_of_strata(dataset.classes)) if dataset.coarse.any() else None
+        )
         self.learner = Learner(network, settings, self.hardware, teachers, possible)
         self.history: list[Epoch] = []
         self._time_left = TimeLeft(settings)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skinedge.bench.benchmark import benchmark_what_is_new
 from skinedge.bench.selection import current_bundle
-from skinedge.bench.verdicts import Benchmark, BundleVerdict
+from skinedge.bench.verdicts import Benchmark
 from skinedge.console import note, warn
 from skinedge.data.check import check_data
 from skinedge.data.options import LabelOptions
@@ -82,7 +82,7 @@ def run_pipeline(
         write_report(folder, data=moved)
     best = None if result.chance_warning else _best_passing(result)
     return PipelineResult(
-        **dict(result), run=folder, report=run.report, deploy=best and run.bundles / best.bundle
+        **dict(result), run=folder, report=run.report, deploy=run.bundles / best if best else None
     )
 
 
@@ -130,7 +130,7 @@ def _report_is_current(run: Run) -> bool:
     return run.report.is_file() and run.report.stat().st_mtime >= newest
 
 
-def _best_passing(result: Benchmark) -> BundleVerdict | None:
+def _best_passing(result: Benchmark) -> str | None:
     elsewhere = (*result.other_devices, *result.other_data)
     failed = {each.bundle for each in elsewhere if each.verdict == "FAIL"}
     times = {
@@ -138,5 +138,4 @@ def _best_passing(result: Benchmark) -> BundleVerdict | None:
         for each in result.bundles
         if each.verdict == "PASS" and each.performance and each.bundle not in failed
     }
-    fastest = min(times, key=times.__getitem__, default=None)
-    return next((each for each in result.bundles if each.bundle == fastest), None)
+    return min(times, key=times.__getitem__, default=None)

@@ -7,7 +7,6 @@ import enum
 import json
 import os
 import pathlib
-import tempfile
 from importlib import import_module
 
 import numpy as np
@@ -101,12 +100,9 @@ class Builder:
             self._logger.log(ILogger.Severity.ERROR, "no tactic fits in memory")
             return None
         assert min(network._input.shape) > 0, "a dynamic shape needs an optimization profile"
-        with tempfile.TemporaryDirectory() as scratch:  # an engine holds its own weights
-            options = onnxruntime.SessionOptions()
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-            options.optimized_model_filepath = f"{scratch}/whole.onnx"
-            onnxruntime.InferenceSession(network._model, options)
-            model = pathlib.Path(options.optimized_model_filepath).read_bytes()
+        model = pathlib.Path(network._model).read_bytes()
+        if b"location" in model:  # an engine holds its own weights
+            model = import_module("onnx").load(network._model).SerializeToString()
         return memoryview(_header() + json.dumps(network._input.shape).encode() + b"\n" + model)
 
 
