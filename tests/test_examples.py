@@ -2,6 +2,7 @@
 
 import pytest
 from helpers import ROOT, STAND_INS, python, succeeded
+from PIL import Image
 
 import skinedge
 
@@ -28,6 +29,35 @@ def test_example_prints_what_skinedge_predicts(target, demo_run, small_images):
     lines = succeeded(python(example, bundle, image, PYTHONPATH=STAND_INS)).stdout.splitlines()
     printed = {code: float(share) for code, share in map(str.split, lines)}
     assert printed == pytest.approx(skinedge.load(demo_run).predict(image).probabilities, abs=1e-5)
+
+
+@pytest.mark.parametrize("target", ["onnx", "openvino", "tensorrt"])
+def test_example_gives_no_class_for_a_black_frame(target, demo_run, tmp_path):
+    Image.new("RGB", (64, 64)).save(image := tmp_path / "black.png")
+    example, bundle = ROOT / "export" / target / "classify.py", demo_run / f"export/{target}-int8"
+    process = python(example, bundle, image, PYTHONPATH=STAND_INS)
+    assert (process.stdout, "Cannot assess" in process.stderr) == ("", True)
+
+
+FAKE_OPENCV = """
+import os, numpy, PIL.Image
+CAP_GSTREAMER = 1800
+lesion = numpy.asarray(PIL.Image.open(os.environ["LESION"]))[..., ::-1]
+class VideoCapture:
+    frames = [(True, lesion), (True, 0 * lesion), (False, None)]
+    def __init__(self, pipeline, api): pass
+    def isOpened(self): return True
+    def read(self): return self.frames.pop(0)
+"""
+
+
+def test_camera_example_reads_frames_in_bgr_order(demo_run, small_images, tmp_path):
+    (tmp_path / "cv2.py").write_text(FAKE_OPENCV)
+    example, bundle = ROOT / "export/tensorrt/camera.py", demo_run / "export/onnx-int8"
+    process = python(
+        example, bundle, PYTHONPATH=tmp_path, LESION=small_images / "synthetic_000002.jpg"
+    )
+    assert succeeded(process).stdout == "NV\nCannot assess: too dark FLAGGED\n"
 
 
 def test_no_library_starts_its_telemetry(demo_run, small_images, tmp_path):

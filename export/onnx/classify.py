@@ -22,6 +22,10 @@ with Image.open(sys.argv[2]) as image:
     pixels = ImageOps.exif_transpose(image).convert("RGB").resize(size, Image.Resampling.BILINEAR)
 
 session = onnxruntime.InferenceSession(bundle / "model.onnx", providers=["CPUExecutionProvider"])
-(probabilities,) = session.run(["probabilities"], {"image": np.asarray(pixels)[None]})
-for entry, probability in zip(manifest["classes"], probabilities[0], strict=True):
+names = [output.name for output in session.get_outputs()]
+outputs = dict(zip(names, session.run(names, {"image": np.asarray(pixels)[None]}), strict=True))
+limit = manifest.get("unfamiliarity_limit")
+if limit and not outputs["unfamiliarity"][0, 0] <= limit:
+    sys.exit("Cannot assess: the picture is unlike the training images. Treat it as flagged.")
+for entry, probability in zip(manifest["classes"], outputs["probabilities"][0], strict=True):
     print(f"{entry['code']}\t{probability:.6f}")

@@ -22,6 +22,9 @@ with Image.open(sys.argv[2]) as image:
     image.draft(None, (least_side, least_side))
     pixels = ImageOps.exif_transpose(image).convert("RGB").resize(size, Image.Resampling.BILINEAR)
 
-probabilities = model(np.array(pixels)[None])["probabilities"][0]
-for entry, probability in zip(manifest["classes"], probabilities, strict=True):
+outputs = model(np.array(pixels)[None])
+limit = manifest.get("unfamiliarity_limit")
+if limit and not outputs["unfamiliarity"][0, 0] <= limit:
+    sys.exit("Cannot assess: the picture is unlike the training images. Treat it as flagged.")
+for entry, probability in zip(manifest["classes"], outputs["probabilities"][0], strict=True):
     print(f"{entry['code']}\t{probability:.6f}")

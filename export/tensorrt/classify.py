@@ -11,5 +11,7 @@ try:
 except skinedge.SkinedgeError as error:
     sys.exit(str(error))
 
+if not prediction.assessable:
+    sys.exit(f"Cannot assess: the picture is {prediction.reason}. Treat it as flagged.")
 for code, probability in prediction.probabilities.items():
     print(f"{code}\t{probability:.6f}")
