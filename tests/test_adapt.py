@@ -114,24 +114,21 @@ def test_no_epochs_keep_the_weights_and_refit_the_limits(cli, demo_run, clinic):
     )
 
 
-def test_without_the_old_images_it_says_so_and_forgets_less_than_plain_fine_tuning(
-    cli, run, clinic
-):
+def test_without_the_old_images_it_says_so_and_stays_near_its_old_answers(cli, run, clinic):
     images = shutil.move(run / "synthetic-images", "elsewhere")
     Path("free.toml").write_text("loss.teacher_weight = 0")
     held = cli("adapt", run, clinic, "--out", "held", "--epochs", 3)
     assert "held close to its old answers" in held.err
     assert "what was forgotten is unknown" in held.err
     cli("adapt", run, clinic, "--out", "free", "--epochs", 3, "--config", "free.toml")
-    paths = sorted(Path(images).rglob("*.jpg"))[:200]
-    old, *new = (
-        np.array(
-            [list(p.probabilities.values())[:4] for p in skinedge.load(each).predict_many(paths)]
-        )
-        for each in (run, "held", "free")
-    )
-    with_anchor, without = (np.abs(each - old).mean() for each in new)
-    assert with_anchor < without
+
+    def agreement(model, folder):
+        paths = sorted(Path(folder).rglob("*.jpg"))[:200]
+        old, new = ([p.label for p in skinedge.load(m).predict_many(paths)] for m in (run, model))
+        return np.mean(np.array(old) == new)
+
+    assert agreement("held", images) > 0.95
+    assert agreement("held", clinic) > agreement("free", clinic)
     assert "--parent-data" in cli("adapt", run, clinic, "--parent-data", "held").err
 
 

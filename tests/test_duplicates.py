@@ -101,7 +101,7 @@ def test_pattern_shared_by_many_lesions_does_not_merge_them(tmp_path, capsys):
 
 def overlap_warnings(trained_on, given_folder, capsys):
     given_data = dataset_in(given_folder)
-    run = SimpleNamespace(cases=lambda *sides: [c for c in trained_on if c.split in sides])
+    run = SimpleNamespace(seen_cases=lambda *sides: [c for c in trained_on if c.split in sides])
     capsys.readouterr()
     warn_of_overlap(run, given_data)
     return capsys.readouterr().err.splitlines()

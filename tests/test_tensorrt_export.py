@@ -23,8 +23,9 @@ def nodes(model, op_type):
 
 def test_residual_adds_take_a_bare_convolution_and_a_quantized_skip(model):
     feeding = [[source(add, 0), source(add, 1)] for add in nodes(model, "Add")]
+    # The guard has one too, after a square root.
     residual = [sorted(n.op_type for n in pair) for pair in feeding if all(pair)]
-    assert residual == [["Conv", "DequantizeLinear"]] * 3
+    assert [each for each in residual if "Sqrt" not in each] == [["Conv", "DequantizeLinear"]] * 3
 
 
 def test_convolutions_have_quantized_inputs_and_float_biases(model):

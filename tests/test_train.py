@@ -212,7 +212,7 @@ def test_branches_stay_in_fp32_under_mixed_precision():
     network, pixels = Network(settings, 3), torch.rand(2, 3, 32, 32)
     with Hardware(torch.device("cpu"), torch.bfloat16).autocast():
         assert network.trunk(pixels).dtype == torch.bfloat16
-        assert {each.dtype for each in network(pixels)} == {torch.float32}
+        assert {each.dtype for each in network(pixels)[:2]} == {torch.float32}
 
 
 def test_frozen_stages_keep_their_weights_and_statistics(trained):

@@ -44,7 +44,8 @@ def add_bundle(run, precision="fp32", edit=None):
         edit(model)
     onnx.save(model, folder / "model.onnx")
     manifest = reference.manifest
-    Bundle.seal(folder, run, "onnx", precision, outputs=manifest.outputs, flag=manifest.flag)
+    facts = {key: getattr(manifest, key) for key in ("outputs", "flag", "unfamiliarity_limit")}
+    Bundle.seal(folder, run, "onnx", precision, **facts)
     return folder
 
 

@@ -64,6 +64,12 @@ class Learner:
         network = distributed.replicated(self.network)
         return self._hardware.compiled(network) if self._settings.training.compile else network
 
+    def keep_norm_statistics(self) -> None:
+        """BatchNorm's would otherwise come to suit the new images alone."""
+        self._frozen.extend(
+            each for each in self.network.modules() if isinstance(each, nn.BatchNorm2d)
+        )
+
     def begin_stage(self, stage: StageSettings) -> None:
         self.optimizer = stage_optimizer(self.network, stage)
 

@@ -74,8 +74,12 @@ class Trainer:
         anchor: Network | None,
     ) -> "Trainer":
         """The network keeps its logit adjustment. It is held close to `anchor`'s answers."""
-        teachers = Teachers([(anchor, list(range(len(anchor.logit_offset))))]) if anchor else None
-        return cls(network, dataset, settings, teachers, replayed)
+        if anchor is None:
+            return cls(network, dataset, settings, replayed=replayed)
+        classes = list(range(len(anchor.logit_offset)))
+        trainer = cls(network, dataset, settings, Teachers([(anchor, classes)]))
+        trainer.learner.keep_norm_statistics()
+        return trainer
 
     def keep_untrained(self, run: Run) -> None:
         """Record the network as it is, as epoch 0."""
