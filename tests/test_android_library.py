@@ -239,7 +239,7 @@ def test_benchmark_json_becomes_latency_and_a_verdict(cli, run, report):
     ("key", "change", "code"),
     [
         ("outputs", lambda o: o | {"probabilities": [[0, *r[1:]] for r in o["probabilities"]]}, 1),
-        ("outputs", lambda o: o | {"embedding": [[None] * len(r) for r in o["embedding"]]}, 1),
+        ("outputs", lambda o: o | {"embedding": [[None] * len(r) for r in o["embedding"]]}, 4),
         ("outputs", lambda o: {name: rows[:-1] for name, rows in o.items()}, 2),
         ("model_sha256", lambda text: text[::-1], 2),
         ("data_sha256", lambda text: text[::-1], 2),

@@ -64,6 +64,8 @@ def side_by_side(
     first, second = (_Side(judged, bundle, outputs) for bundle, outputs in models)
     gains = {name: gain for name, gain in _gains(judged, first, second, critical) if gain}
     beyond_chance = holm({name: each.p_value for name, each in gains.items()}, _LEVEL)
+    # For few lesions the interval is the more cautious, and a lead must not contradict it.
+    beyond_chance &= {name for name, each in gains.items() if each.gain.low * each.gain.high > 0}
     figures = [
         Difference(
             name=name,

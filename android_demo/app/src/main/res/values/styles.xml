@@ -22,8 +22,6 @@
     <item name="android:layout_weight">1</item>
   </style>
   <style name="Rest.Scroller">
-    <item name="android:requiresFadingEdge">vertical</item>
-    <item name="android:fadingEdgeLength">16dp</item>
   </style>
   <style name="Row">
     <item name="android:layout_width">match_parent</item>

@@ -82,12 +82,34 @@ public final class Harness {
     return decode(Files.readAllBytes(Paths.get(path)), 0);
   }
 
-  private static Picture decode(byte[] file, int inputSize) throws IOException {
+  private static Picture decode(byte[] file, int decodeSize) throws IOException {
     BufferedImage image = ImageIO.read(new ByteArrayInputStream(file));
     int width = image.getWidth();
     int height = image.getHeight();
     int[] argb = image.getRGB(0, 0, width, height, null, 0, width);
-    return new Picture(width, height, argb).upright(new ImageFile(file).orientation().orElse(1));
+    Picture picture = new Picture(width, height, argb);
+    if (decodeSize > 0 && file[0] == (byte) 0xFF) {
+      picture = reduced(picture, Picture.jpegDivisor(width, height, decodeSize));
+    }
+    return picture.upright(new ImageFile(file).orientation().orElse(1));
+  }
+
+  /** ImageIO cannot decode a JPEG at a reduced scale, and block means come close to that. */
+  private static Picture reduced(Picture whole, int divisor) {
+    int width = whole.width / divisor;
+    int[] argb = new int[width * (whole.height / divisor)];
+    int area = divisor * divisor;
+    for (int index = 0; index < argb.length; index++) {
+      int corner = (index / width * whole.width + index % width) * divisor;
+      for (int shift = 0; shift < 32; shift += 8) {
+        int sum = area / 2;
+        for (int cell = 0; cell < area; cell++) {
+          sum += whole.argb[corner + cell / divisor * whole.width + cell % divisor] >> shift & 255;
+        }
+        argb[index] |= sum / area << shift;
+      }
+    }
+    return new Picture(width, argb.length / width, argb);
   }
 
   private static Picture decodeAloud(byte[] file, int decodeSize) throws IOException {
