@@ -5,10 +5,11 @@ from typing import Any, Literal
 from zipfile import BadZipFile
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
-from skinedge.flag import FlagScores, malignant_probability
+from skinedge.flag import UNKNOWN, FlagScores, malignant_probability
 from skinedge.metrics.chance import chance_warning
 from skinedge.metrics.scores import Floats, Indices
 from skinedge.outputs import Outputs, with_current_names
@@ -61,14 +62,19 @@ def run_chance_warning(run: Run) -> str:
 
 
 def scorable(data: Dataset, probabilities: Floats) -> tuple[Indices, Indices, Floats]:
-    """The labels, groups and probabilities of the cases that have a class.
+    """The labels, groups and probabilities of the cases that `scorable_rows` marks."""
+    rows = scorable_rows(data)
+    if not data.coarse[rows].any():
+        return data.where(rows).labels, data.groups[rows], probabilities[rows]
+    malignant = malignant_probability(probabilities[rows], data.classes)
+    return data.malignancy[rows], data.groups[rows], np.stack([1 - malignant, malignant], axis=1)
 
-    Where none has, the two classes are benign and malignant.
-    """
-    if (has_class := ~data.coarse).any():
-        return data.where(has_class).labels, data.groups[has_class], probabilities[has_class]
-    malignant = malignant_probability(probabilities, data.classes)
-    return data.malignancy, data.groups, np.stack([1 - malignant, malignant], axis=1)
+
+def scorable_rows(data: Dataset) -> NDArray[np.bool_]:
+    """The cases that have a class. Without two such classes, they are benign and malignant."""
+    if data.coarse.any() and len(set(data.where(~data.coarse).labels)) < 2:
+        return np.asarray(data.malignancy != UNKNOWN)
+    return ~data.coarse
 
 
 def _file(folder: Path, split: HeldOut) -> Path:

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,14 @@ from PIL import Image
 from scipy import special
 
 import skinedge
+from skinedge.classes import isic_classes
+from skinedge.data.dataset import Dataset
 from skinedge.data.overlap import overlap
 from skinedge.model.checkpoints import best_network
 from skinedge.model.losses import partial_label_loss
-from skinedge.run import Run
+from skinedge.run import Case, Run
+from skinedge.settings import SplitSettings
+from skinedge.training.adaptation import split_for, with_replay
 from skinedge.training.loop import Trainer
 
 
@@ -175,3 +180,24 @@ def test_a_coarse_label_costs_the_log_of_its_classes_summed_probability():
     assert partial_label_loss(logits, possible, torch.ones(4)).item() == pytest.approx(
         expected, rel=1e-5
     )
+
+
+def test_short_ids_that_two_clinics_share_put_nothing_held_out_into_training(capsys):
+    def numbered(clinic, side_of):
+        cases = [Case(f"{n}.jpg", "MEL", str(n), "", side_of(n), f"{clinic}{n}") for n in range(30)]
+        return Dataset(Path(clinic), cases, isic_classes()[:2])
+
+    first = numbered("a", lambda n: "train" if n else "test")
+    site = numbered("b", lambda n: ("train", "val", "test")[n % 3])
+    parent = SimpleNamespace(folder="a", seen_cases=lambda split: first.only(split).cases)
+    found = split_for(parent, site, SplitSettings())
+    assert [case.split for case in found.cases] == ["test", *(c.split for c in site.cases[1:])]
+    assert "share a short id" in capsys.readouterr().err
+    names = [
+        c.image
+        for c in with_replay(
+            numbered("c", lambda n: "train"),
+            with_replay(numbered("b", lambda n: "train"), first.only("train")),
+        ).cases
+    ]
+    assert len(set(names)) == len(names) == 89

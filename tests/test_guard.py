@@ -64,7 +64,9 @@ def test_the_reason_names_the_fault(alter, reason):
     assert reason_for(np.asarray(alter(Image.fromarray(one_of_each_class()[1])))) == reason
 
 
-@pytest.mark.parametrize("dark", ["V", "vi", "6", "5.0", "Type VI", "Fitzpatrick 5"])
+@pytest.mark.parametrize(
+    "dark", ["V", "vi", "6", "5.0", "Type VI", "Fitzpatrick 5", "V - brown", "FSTVI", "56"]
+)
 def test_refusals_of_dark_skin_are_counted_and_said(dark):
     dataset = labelled([{"skin_type": dark}] * 10 + [{"skin_type": "IV"}] * 40 + [{}] * 250)
     found = count_refusals(dataset, right_answers([3] * 8 + [1] * 292), 2)

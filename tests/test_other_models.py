@@ -23,8 +23,12 @@ from torch import nn
 from torchvision.transforms import v2
 
 import skinedge
+from skinedge.classes import isic_classes
+from skinedge.data.dataset import Dataset
 from skinedge.data.synthetic import write_synthetic
 from skinedge.parity.preprocessing import InputOptions, ModelInput
+from skinedge.parity.scores import read_probabilities
+from skinedge.run import Case
 from skinedge.runtimes.runner import TensorInfo
 from skinedge.runtimes.tensorrt.library import installed_tensorrt
 
@@ -262,8 +266,67 @@ def test_a_table_reads_the_same_however_the_device_saved_it(home, tmp_path):
     (verdict,) = judged("phone.csv").bundles
     assert (verdict.verdict, verdict.performance) == ("PASS", None)
     assert verdict.parity.largest_probability_difference < 1e-5
-    with pytest.raises(skinedge.InputError, match="has no row for 1 of the 432 images"):
+    with pytest.raises(
+        skinedge.InputError, match="has no row of their own for 1 of the 432 images"
+    ):
         judged("short.csv")
+
+
+@pytest.fixture
+def tables(home, tmp_path):
+    """Judge PyTorch's table, changed in two ways."""
+    table = pd.read_csv(home / "torch.csv")
+
+    def judged(candidate, reference=lambda rows: None, **options):
+        for name, change in {"reference.csv": reference, "device.csv": candidate}.items():
+            change(rows := table.copy())
+            rows.to_csv(tmp_path / name, index=False)
+        files = tmp_path / "reference.csv", tmp_path / "device.csv"
+        return skinedge.check_parity(
+            *files, data=home / "data", classes=CLASSES, **options
+        ).bundles[0]
+
+    return judged
+
+
+def on_melanomas(change):
+    def apply(rows):
+        rows.loc[rows.truth == "MEL", CLASSES] = change(rows.loc[rows.truth == "MEL", CLASSES])
+
+    return apply
+
+
+def test_wrongly_scaled_shares_and_marks_of_failure_are_not_repaired(tables):
+    assert tables(on_melanomas(lambda shares: shares / 5), threshold=0.5).verdict == "FAIL"
+    with pytest.raises(skinedge.InputError, match=r"scores such as \[-1.0"):
+        tables(on_melanomas(lambda shares: -1))
+
+
+def test_coarse_labels_need_a_threshold_and_do_not_hide_a_constant_reference(tables):
+    def constant(rows):
+        rows[CLASSES] = 0.1, 0.1, 0.7, 0.1
+
+    labels = skinedge.LabelOptions(map={"NV": "benign", "VASC": "benign", "BCC": "malignant"})
+    with pytest.raises(skinedge.InputError, match="with --threshold"):
+        tables(constant, labels=labels)
+    assert (
+        "no better than chance"
+        in tables(constant, constant, labels=labels, threshold=0.5).parity.doubt
+    )
+
+
+def test_one_column_of_percentages_and_one_row_for_two_images(tmp_path):
+    cases = [Case(name, "MEL", name, f"{name}/1.jpg", sha256=name) for name in ("p1", "p2")]
+    dataset, path = Dataset(tmp_path, cases, isic_classes()[:2]), tmp_path / "device.csv"
+    path.write_text("image,MEL\np2/1.jpg,10%\np1/1.jpg,80%\n")
+    found, kind = read_probabilities(path, dataset)
+    assert (found, kind) == (
+        pytest.approx(np.array([[0.8, 0.2], [0.1, 0.9]])),
+        "the probability of MEL",
+    )
+    path.write_text("image,MEL\np1/1.jpg,80%\n")
+    with pytest.raises(skinedge.InputError, match="no row of their own"):
+        read_probabilities(path, dataset)
 
 
 def test_tensorrt_runs_the_candidates(home, tmp_path):

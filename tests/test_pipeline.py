@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -30,6 +31,7 @@ def test_run_does_everything_once_and_then_only_what_is_missing(cli, small_data,
     assert "Deploy: " not in first.out
     suites = ElementTree.parse("j.xml").getroot()
     assert [each.get("name") for each in suites] == ["onnx-fp32", "onnx-fp16", "onnx-int8"]
+    assert "no better than chance" in Path("j.xml").read_text()
     assert all(int(each.get("failures")) for each in suites)
     logged = EventAccumulator(str(folder / "tensorboard")).Reload()
     assert {tuple(e.step for e in logged.Scalars(tag)) for tag in logged.Tags()["scalars"]} == {
@@ -48,6 +50,9 @@ def test_run_does_everything_once_and_then_only_what_is_missing(cli, small_data,
     assert {"checkpoints", "quantized", "verdicts", "report.html"} <= changed_since(folder, before)
 
     assert "other settings" in cli(*command[:2], "--seed", 5).err
+    facts = next(Path(data).glob("*Metadata.csv"))
+    pd.read_csv(facts).assign(patient_id=lambda rows: rows.index // 4).to_csv(facts, index=False)
+    assert "changed its label, group or split" in cli(*command[:2]).err
     shutil.rmtree(data)
     write_synthetic(Path(data), lesions_per_class=15, seed=2)
     assert "was made from other data" in cli(*command[:2]).err

@@ -19,7 +19,8 @@ from skinedge.storage import Record
 _TOO_MANY = 0.1
 # Within this share of the limit, another JPEG decoder is enough to tip a picture either way.
 _BORDERLINE = 0.03
-_DARK_SKIN = re.compile(r"(?<![a-z\d])(vi?|[56](\.0)?)$", re.IGNORECASE)  # Fitzpatrick V and VI
+# Fitzpatrick V and VI. The DDI data set writes the two together as 56.
+_DARK_SKIN = re.compile(r"(?:\b|_|fst|type)(vi?|5|6|56)(?![a-z\d])|dark|black", re.IGNORECASE)
 
 
 class Refused(Record):

@@ -143,6 +143,8 @@ def explanations(verdict: BundleVerdict) -> Iterator[str]:
 
 
 def _what_would_settle(figure: Comparison, verdict: BundleVerdict) -> str:
+    if figure.drop is None:
+        return f"No image has a label for it. It takes about {figure.more_lesions} such lesions."
     if figure.more_lesions:
         return f"About {figure.more_lesions:,} more lesions that count towards it would settle it."
     if verdict.margins_replaced:

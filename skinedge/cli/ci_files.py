@@ -15,10 +15,16 @@ _HEADLINES = {0: "passed", 1: "FAILED", 3: "is not proven"}
 def junit(result: Benchmark) -> str:
     """A suite for each bundle, with a case for its verdict and for each of its figures."""
     suites = ElementTree.Element("testsuites", name="skinedge parity")
+    context = [f"On {describe_data(result.data)}.", *_caveats(result)]
     for verdict in result.bundles:
         name = printable(verdict.bundle)
         suite = ElementTree.SubElement(suites, "testsuite", name=name)
-        cases = {"verdict": (_outcome(verdict, result.exit_code), _summary(verdict))}
+        cases = {
+            "verdict": (
+                _outcome(verdict, result.exit_code),
+                " ".join([_summary(verdict), *context]),
+            )
+        }
         for figure in verdict.parity.figures if verdict.parity else ():
             cases[figure.name] = _figure_outcome(figure), _figure_summary(figure)
         for title, (outcome, message) in cases.items():
@@ -40,7 +46,7 @@ def markdown(result: Benchmark) -> str:
         f"### Parity {_HEADLINES.get(result.exit_code, 'could not be judged in full')}",
         "",
         f"On {_code(describe_data(result.data))}, measured on {_code(str(result.device))}.",
-        *["The margins are not the run's own."] * (not result.own_margins),
+        *(f"**{caveat}**" for caveat in _caveats(result)),
         "",
         "| Model | Verdict | Agreement % | Closest figure | Drop | Bound | Margin | Model ms |",
         "|---|---|--:|---|--:|--:|--:|--:|",
@@ -57,6 +63,11 @@ def markdown(result: Benchmark) -> str:
         )
     footnote = "Drops, their 95% bounds and margins are in percentage points."
     return "\n".join([*lines, "", f"{footnote} {result.notice}", ""])
+
+
+def _caveats(result: Benchmark) -> list[str]:
+    margins = None if result.own_margins else "The margins are not the run's own."
+    return list(filter(None, [result.chance_warning, margins]))
 
 
 def _outcome(verdict: BundleVerdict, exit_code: int) -> str:

@@ -49,6 +49,8 @@ def describe_data(data: "DataInfo") -> str:
     source = "the LEAKY test split" if data.leak else source
     kind = "synthetic images" if data.synthetic else "images"
     leak = f". {data.leak}" if data.leak else ""
+    if data.seen_images:
+        leak += f". The lesions of {data.seen_images:,} trained or validated the model"
     return f"{source}, {data.images:,} {kind} of {data.lesions:,} lesions{leak}"
 
 

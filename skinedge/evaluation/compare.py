@@ -16,7 +16,7 @@ from skinedge.classes import ClassTable
 from skinedge.console import note, some_of, warn
 from skinedge.data.options import LabelOptions
 from skinedge.data.overlap import overlap, warn_of_overlap
-from skinedge.errors import InputError, WorkError
+from skinedge.errors import InputError
 from skinedge.evaluation.comparison import SideBySide, side_by_side
 from skinedge.evaluation.scores import critical_classes
 from skinedge.outputs import Outputs
@@ -61,7 +61,8 @@ def compare(
 
     subjects = [BundleSubject(*each) for each in zip(bundles, "AB", strict=True)]
     measured = measure(subjects, judged.dataset.paths, threads=1)
-    models, outputs = [], []
+    models: list[ComparedModel] = []
+    outputs: list[Outputs] = []
     for path, bundle, result in zip((first, second), bundles, measured.values(), strict=True):
         if not isinstance(result, Measurement):
             raise result
@@ -72,7 +73,7 @@ def compare(
                 path=str(path), bundle=bundle.name, model_sha256=bundle.sha256, performance=speed
             )
         )
-        outputs.append(_finite_outputs(path, result))
+        outputs.append({name: np.array(rows, np.float32) for name, rows in result.outputs.items()})
     found = compared(judged, bundles, outputs)
     return ModelComparison(
         **dict(found),
@@ -129,10 +130,3 @@ def _require_unseen(bundle: Bundle, judged: JudgingSet, host: Bundle) -> None:
         )
     elif bundle is not host:  # whose overlap `judging_set` has warned of
         warn_of_overlap(run, judged.dataset)
-
-
-def _finite_outputs(model: StrPath, measured: Measurement) -> Outputs:
-    outputs: Outputs = {name: np.array(rows, np.float32) for name, rows in measured.outputs.items()}
-    if not np.isfinite(outputs["probabilities"]).all():
-        raise WorkError(f"{model} answers NaN. Use another precision.")
-    return outputs

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from skinedge.assessment import refused
 from skinedge.bundle import Manifest
 from skinedge.data.dataset import Dataset
+from skinedge.errors import WorkError
 from skinedge.flag import UNKNOWN, malignant_probability
 from skinedge.metrics.auc import Ranking, auc_estimate
 from skinedge.metrics.figures import Estimate, Figures, FlagFigures
@@ -28,6 +29,10 @@ class Predicted:
 
     @classmethod
     def of(cls, manifest: Manifest, dataset: Dataset, outputs: Outputs) -> "Predicted":
+        if not np.isfinite(outputs["probabilities"]).all():  # it would pass for the first class
+            raise WorkError(
+                f"{manifest.target}-{manifest.precision} answers NaN. Use another precision."
+            )
         are_refused = refused(outputs, manifest.unfamiliarity_limit)
         threshold = manifest.flag.threshold if manifest.flag else None
         return cls(dataset, outputs["probabilities"], are_refused, threshold)
@@ -106,7 +111,7 @@ class Predicted:
             *zip(codes, map(list, self.probabilities.T), strict=True),
             ("prediction", [codes[index] for index in self.top]),
             ("malignant_probability", self.malignant.tolist() if has_flag else blank),
-            ("flagged", self.flags().tolist() if has_flag else blank),
+            ("flagged", [flag if has_flag or flag else "" for flag in self.flags().tolist()]),
             ("assessable", (~self.refused).astype(int).tolist()),
             ("label", [case.label for case in cases]),
             ("is_malignant", ["" if m == UNKNOWN else m for m in self.dataset.malignancy]),

@@ -27,7 +27,7 @@ from skinedge.metrics.chance import chance_warning
 from skinedge.metrics.scores import Floats
 from skinedge.parity.graphs import GRAPH_SUFFIXES, Graph, Runtime
 from skinedge.parity.preprocessing import InputOptions, Numbers
-from skinedge.parity.scores import as_probabilities, read_scores
+from skinedge.parity.scores import as_probabilities, read_probabilities
 from skinedge.predictions import scorable
 from skinedge.run import Folders
 from skinedge.runtimes.classifier import require_threads
@@ -86,6 +86,12 @@ def check_parity(
                 raise
             results[name] = error
     judged = judging_set(None, table, data, labels)
+    if threshold is None and (coarse := judged.dataset.coarse.sum()):
+        raise InputError(
+            f"{coarse:,} images are marked only benign or malignant, so only a flag can be judged "
+            "on them. Give the malignant probability from which your deployment flags an image "
+            "with --threshold, or leave them out with --ignore-label."
+        )
     results |= _results(
         {n: p for n, p in paths.items() if n not in results}, graphs, judged.dataset, threads
     )
@@ -93,8 +99,11 @@ def check_parity(
     base = results[reference_name]
     if isinstance(base, SkinedgeError):
         raise base
-    if not np.isfinite(base.probabilities).all():
-        raise InputError(f"The reference {reference_name} answers NaN. Check --mean and --std.")
+    if not np.allclose(base.probabilities.sum(axis=1), 1, atol=1e-3):
+        raise InputError(
+            f"The reference {reference_name} answers NaN, or shares that do not sum to 1. Check "
+            "--mean, --std and --output."
+        )
     flag = _flag(threshold, judged.dataset, base.probabilities)
     doubt = _doubt(judged.dataset, base.probabilities)
     judge = Judge(judged, {"probabilities": base.probabilities}, settings, doubt)
@@ -170,7 +179,7 @@ def _of_graph(graph: Graph, raw: Measurement, classes: ClassTable) -> _Result:
 
 
 def _of_table(path: Path, dataset: Dataset) -> _Result:
-    probabilities, kind = as_probabilities(path.name, read_scores(path, dataset), dataset.classes)
+    probabilities, kind = read_probabilities(path, dataset)
     probabilities = probabilities.astype(np.float32)
     measurement = Measurement(outputs=as_rows({"probabilities": probabilities}))
     device = Device(processor="the device that wrote it", system="", cores=0, int8_instructions=())
@@ -194,7 +203,10 @@ def _is_refusal(result: object) -> bool:
 
 
 def _doubt(dataset: Dataset, probabilities: Floats) -> str | None:
-    useless = chance_warning(*scorable(dataset, probabilities), "these images", _NEAR_CHANCE)
+    labels, groups, scored = scorable(dataset, probabilities)
+    if len(set(labels)) < 2:
+        return "The reference proves nothing on images of one class. Add some of another."
+    useless = chance_warning(labels, groups, scored, "these images", _NEAR_CHANCE)
     if not useless:
         return None
     return (
@@ -257,11 +269,6 @@ def _require_threshold(threshold: float | None, classes: ClassTable) -> None:
 
 def _flag(threshold: float | None, dataset: Dataset, probabilities: Floats) -> FlagRule | None:
     if threshold is None:
-        if dataset.coarse.all():
-            raise InputError(
-                "The images are marked only benign or malignant. Give the malignant probability "
-                "from which your deployment flags an image with --threshold."
-            )
         return None
     scores = malignant_probability(probabilities, dataset.classes)[dataset.malignancy == 1]
     if not (scores >= threshold).any():

@@ -1,9 +1,12 @@
 """A model's raw scores as probabilities, from its graph or from a table that a device wrote."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skinedge.classes import ClassTable, builtin_class, known_labels
 from skinedge.console import some_of
@@ -15,37 +18,62 @@ from skinedge.images import IMAGE_SUFFIXES
 from skinedge.metrics.scores import Floats
 
 _ROUNDING = 0.05  # of a sum of probabilities that went through INT8
+_BY_CHANCE = 0.1  # fewer rows of logits than this happen to look like probabilities
+
+
+class _Row(NamedTuple):
+    parts: tuple[str, ...]  # of the image's path
+    numbers: tuple[float, ...]
 
 
 def as_probabilities(name: str, scores: Floats, classes: ClassTable) -> tuple[Floats, str]:
-    """And what the scores were taken for. That is decided from all the images together."""
+    """And what the scores were taken for. That is decided from all the images together.
+
+    Shares that do not sum to 1 are left as they are, for the judge to fail.
+    """
     scores = scores.reshape(len(scores), -1).astype(np.float64)
     width, finite = scores.shape[1], scores[np.isfinite(scores).all(axis=1)]
-    in_unit_range = bool(((finite >= -_ROUNDING) & (finite <= 1 + _ROUNDING)).all())
+    if width != len(classes) and (width, len(classes)) != (1, 2):
+        raise InputError(
+            f"{name} gives {width} scores for an image, and --classes names {len(classes)}. "
+            "Name every class, in the model's order."
+        )
+    in_range = np.asarray((np.abs(finite - 0.5) <= 0.5 + _ROUNDING).all(axis=1))
+    are_shares = bool(in_range.all())
+    if not are_shares:
+        _require_one_kind(name, finite, in_range)
     with np.errstate(all="ignore"):  # the judge reports NaN
-        if width == 1 and len(classes) == 2:
-            second = scores.clip(0, 1) if in_unit_range else 1 / (1 + np.exp(-scores))
-            kind = "probability" if in_unit_range else "logit"
+        if width == 1:
+            second = scores.clip(0, 1) if are_shares else 1 / (1 + np.exp(-scores))
+            kind = "probability" if are_shares else "logit"
             return np.hstack([1 - second, second]), f"the {kind} of {classes[1].code}"
-        if width != len(classes):
-            raise InputError(
-                f"{name} gives {width} scores for an image, and --classes names {len(classes)}. "
-                "Name every class, in the model's order."
-            )
-        sums = finite.sum(axis=1)
-        if in_unit_range:
-            summed = np.allclose(sums, 1, atol=_ROUNDING)
-            kind = "probabilities" if summed else "scores from 0 to 1, scaled to sum to 1"
-        elif finite.min() >= 0 and np.allclose(sums, 100, rtol=_ROUNDING):
-            kind = "percentages"
+        if are_shares:
+            kind = "probabilities"
+        elif finite.min() >= 0 and np.allclose(finite.sum(axis=1), 100, rtol=_ROUNDING):
+            kind, scores = "percentages", scores / 100
         else:
-            kind, scores = "logits", np.exp(scores - scores.max(axis=1, keepdims=True))
+            powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+            kind, scores = "logits", powers / powers.sum(axis=1, keepdims=True)
         shares = scores.clip(min=0)
-        return shares / shares.sum(axis=1, keepdims=True), kind
+        sums = shares.sum(axis=1, keepdims=True)
+        return np.where(np.abs(sums - 1) <= _ROUNDING, shares / sums, shares), kind
 
 
-def read_scores(path: Path, dataset: Dataset) -> Floats:
-    """A row for each of the data set's images. Columns are matched by their titles."""
+def _require_one_kind(name: str, scores: Floats, in_range: NDArray[np.bool_]) -> None:
+    """A device's mark for a failure, such as -1, would otherwise turn the rest into logits."""
+    if scores.shape[1] == 1:
+        mixed = in_range.any() and len(np.unique(scores[~in_range])) == 1
+    else:
+        mixed = (in_range & (np.abs(scores.sum(axis=1) - 1) <= _ROUNDING)).mean() > _BY_CHANCE
+    if mixed:
+        raise InputError(
+            f"{name} gives probabilities for some images, and scores such as "
+            f"{scores[~in_range][0].tolist()} for {(~in_range).sum():,}. Run it on those again."
+        )
+
+
+def read_probabilities(path: Path, dataset: Dataset) -> tuple[Floats, str]:
+    """Like `as_probabilities`, with a row for each image. Columns are matched by their titles."""
     classes, titles = dataset.classes, conventions().titles["image"]
     expected = [*titles, *(spelling for entry in classes for spelling in entry.spellings)]
     table, *others = open_tables(path, path.name, expected, is_image=lambda _: False)
@@ -56,21 +84,27 @@ def read_scores(path: Path, dataset: Dataset) -> Floats:
     if image_column is None:
         image_column = next((n for n in range(len(table.header)) if n not in columns), 0)
 
-    rows: dict[str, list[tuple[tuple[str, ...], list[float]]]] = {}
+    rows: dict[str, list[_Row]] = {}
     for line, cells in table.rows():
-        parts = _parts(cells[image_column])
-        numbers = [_number(cells[column], table.place(line)) for column in columns]
-        rows.setdefault(parts[-1], []).append((parts, numbers))
+        numbers = tuple(_number(cells[column], table.place(line)) for column in columns)
+        row = _Row(_parts(cells[image_column]), numbers)
+        rows.setdefault(row.parts[-1], []).append(row)
     found = [_row_for(_parts(str(each.absolute())), rows, table) for each in dataset.paths]
-    if missing := [case.image for case, row in zip(dataset.cases, found, strict=True) if not row]:
+    # A row that fits two different pictures is for at most one of them.
+    uses = Counter(
+        row for row, _ in set(zip(found, (c.sha256 for c in dataset.cases), strict=True))
+    )
+    cases = zip(dataset.cases, found, strict=True)
+    if missing := [case.image for case, row in cases if not row or uses[row] > 1]:
         raise InputError(
-            f"{path} has no row for {len(missing):,} of the {len(dataset):,} images: "
+            f"{path} has no row of their own for {len(missing):,} of the {len(dataset):,} images: "
             f"{some_of(missing)}. Run the device on them all."
         )
-    scores = np.array(found)
+    scores = np.array([row.numbers for row in found if row])
     if list(columns.values()) == [0]:  # a lone score is otherwise taken for the second class's
-        return as_probabilities(path.name, scores, classes)[0][:, ::-1]
-    return scores
+        probabilities, kind = as_probabilities(path.name, scores, classes[::-1])
+        return probabilities[:, ::-1], kind
+    return as_probabilities(path.name, scores, classes)
 
 
 def _class_columns(table: Table, classes: ClassTable) -> dict[int, int]:
@@ -96,27 +130,26 @@ def _parts(name: str) -> tuple[str, ...]:
     return (path.with_suffix("") if path.suffix in IMAGE_SUFFIXES else path).parts or ("",)
 
 
-def _row_for(
-    wanted: Sequence[str], rows: dict[str, list[tuple[tuple[str, ...], list[float]]]], table: Table
-) -> list[float]:
+def _row_for(wanted: Sequence[str], rows: dict[str, list[_Row]], table: Table) -> _Row | None:
     """The device had its own folders, so of the rows with the file's name, the closest counts."""
 
-    def closeness(parts: Sequence[str]) -> int:
-        same = [*(a == b for a, b in zip(parts[::-1], wanted[::-1], strict=False)), False]
+    def closeness(row: _Row) -> int:
+        same = [*(a == b for a, b in zip(row.parts[::-1], wanted[::-1], strict=False)), False]
         return same.index(False)
 
     named = rows.get(wanted[-1], [])
-    closest = max((closeness(parts) for parts, _ in named), default=0)
-    found = [numbers for parts, numbers in named if closeness(parts) == closest]
-    if any(each != found[0] for each in found[1:]):
+    closest = max(map(closeness, named), default=0)
+    found = [row for row in named if closeness(row) == closest]
+    if len({row.numbers for row in found}) > 1:
         raise InputError(
             f"{table} has rows that differ for {wanted[-1]}. Keep one, or add folders."
         )
-    return found[0] if found else []
+    return found[0] if found else None
 
 
 def _number(cell: str, place: str) -> float:
     try:
-        return float(cell.replace(",", ".").removesuffix("%"))
+        number = float(cell.replace(",", ".").removesuffix("%"))
     except ValueError:
         raise InputError(f"{place} has {cell!r} for a probability. Give a number.") from None
+    return number / 100 if cell.endswith("%") else number

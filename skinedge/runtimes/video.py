@@ -128,6 +128,9 @@ def _decoded(
         yield CapturedFrame(number, clock - first, now, frame_pixels(frame, size, scaler))
     if first is None:
         raise InputError(f"{source.name} has no frame that can be decoded. Give a whole video.")
+    stated = (container.duration or 0) / av.time_base
+    if not source.live and clock - first < 0.9 * stated - 1:
+        warn(f"The pictures of {source.name} end after {clock - first:.1f} of its {stated:.1f} s.")
     if damaged:
         raise InputError(f"{damaged:,} of {number + 1:,} frames of {source.name} are damaged.")
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from skinedge.classes import ClassTable
@@ -11,6 +12,7 @@ from skinedge.data.dataset import Dataset
 from skinedge.data.overlap import overlap
 from skinedge.data.split import draw_split, on_two_sides
 from skinedge.errors import InputError
+from skinedge.flag import DEFAULT_SENSITIVITY, FlagScores
 from skinedge.model.checkpoints import best_network
 from skinedge.model.network import Network
 from skinedge.run import Case, Run, Split
@@ -47,19 +49,28 @@ def split_for(parent: Run, site: Dataset, settings: SplitSettings) -> Dataset:
             f"Pictures of one lesion, such as {crossing[0].image}, are on two sides of the data's "
             "own split. `skinedge data check` lists them."
         )
-    sides: dict[str, Split] = {}
     order: tuple[Split, ...] = ("train", "val", "test")
-    known = {s: {cases[i].group for i in overlap(parent.seen_cases(s), cases).all} for s in order}
-    for split in order:
-        sides |= dict.fromkeys(known[split], split)
-    # It can neither be trained on nor judge.
-    torn = known["train"] & (known["val"] | known["test"])
+
+    def groups_in(split: Split, *, short_ids: bool = True) -> set[str]:
+        found = overlap(parent.seen_cases(split), cases, short_ids=short_ids)
+        return {cases[index].group for index in found.all}
+
+    # A short id that matches by chance may hold a lesion out, but must not put one in training.
+    trained = groups_in("train", short_ids=False)
+    sides: dict[str, Split] = {group: split for split in order[1:] for group in groups_in(split)}
+    declared = {case.group for case in site.cases if case.split in order[1:]}
+    torn = trained & (sides.keys() | declared)  # these can neither be trained on nor judge
+    sides = {group: side for group, side in sides.items() if group not in declared}
+    sides |= dict.fromkeys(trained, "train")
     if sides:
-        note(
-            f"{len(sides):,} lesions are known to {parent.folder}, and keep their side of its split"
-        )
+        note(f"{len(sides):,} lesions have a copy or an id in {parent.folder}, and keep that side")
     if torn:
-        warn(f"{len(torn):,} of them are on two sides there, so they are left out.")
+        warn(f"{len(torn):,} lesions are both trained on and held out, so they are left out.")
+    if doubtful := groups_in("train") - trained:
+        warn(
+            f"{len(doubtful):,} lesions share a short id with ones that trained {parent.folder}. "
+            "That is taken for chance. If they are the same patients, the scores are flattered."
+        )
     cases = [replace(c, split=sides.get(c.group, c.split)) for c in cases if c.group not in torn]
     if empty := [split for split in order if not any(case.split == split for case in cases)]:
         raise InputError(f"The data has too few lesions to leave any for {empty[0]}. Add more.")
@@ -71,9 +82,13 @@ def with_replay(site: Dataset, earlier: Dataset) -> Dataset:
     repeated = overlap([c for c in site.cases if c.split != "train"], earlier.cases).all
     files = {case.sha256 for case in site.cases}
     names = {name for case in site.cases for name in (case.image, case.group)}
+    taken = names | {name for case in earlier.cases for name in (case.image, case.group)}
+    prefix = _EARLIER
+    while any(name.startswith(prefix) for name in taken):
+        prefix += _EARLIER
 
     def moved(case: Case) -> Case:
-        image, group = (_EARLIER * (name in names) + name for name in (case.image, case.group))
+        image, group = (prefix * (name in names) + name for name in (case.image, case.group))
         return replace(case, image=image, group=group, source=case.source + len(site.folders))
 
     replayed = [
@@ -92,6 +107,18 @@ def require_trainable(dataset: Dataset, new_classes: ClassTable) -> None:
             f"The new class {lacking[0]} has no image to train on. Add some, or use --map or "
             "--ignore-label."
         )
+
+
+def inherited_confidence(parent: Run, validation: Dataset) -> float | None:
+    """That of the parent's threshold, if the new site has enough lesions for it."""
+    sensitivity, confidence = parent.info.flag_sensitivity, parent.info.flag_confidence
+    scores = FlagScores(np.zeros(len(validation)), validation.malignancy, validation.groups)
+    try:
+        scores.choose(sensitivity or DEFAULT_SENSITIVITY, confidence)
+    except InputError as error:
+        warn(f"The new threshold will lack the first run's confidence. {error}")
+        return None
+    return confidence
 
 
 def adapted_network(parent: Run, class_count: int) -> Network:

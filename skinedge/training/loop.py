@@ -19,7 +19,7 @@ from skinedge.model.checkpoints import load_checkpoint, save_checkpoint
 from skinedge.model.hardware import Hardware
 from skinedge.model.inference import predict
 from skinedge.model.network import Network
-from skinedge.predictions import scorable
+from skinedge.predictions import scorable, scorable_rows
 from skinedge.run import Run
 from skinedge.settings import Settings, StageSettings
 from skinedge.training.batches import Batches, training_size
@@ -148,10 +148,7 @@ class Trainer:
         _require_finite(probabilities.sum() + embeddings.sum(), epoch)
         labels, groups, scored = scorable(self.validation, probabilities)
         confusion = scores.confusion_matrix(labels, scored)
-        has_class = ~self.validation.coarse
-        pairs = pair_scores(
-            embeddings[has_class] if has_class.any() else embeddings, labels, groups
-        )
+        pairs = pair_scores(embeddings[scorable_rows(self.validation)], labels, groups)
         right = (probabilities * self.validation.possible_classes).sum(axis=1)
         return Epoch(
             epoch=epoch,

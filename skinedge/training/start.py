@@ -24,6 +24,7 @@ from skinedge.run import (
     CASE_FILES,
     LOCK,
     PARENT,
+    Case,
     Folders,
     Run,
     RunInfo,
@@ -91,16 +92,26 @@ def resume_run(data: Sequence[Path], run: Run, settings: Settings) -> Trainer:
 
 
 def require_same_data(source: DataSource, run: Run) -> None:
-    if run.leaky:  # which trains on its own copies
-        return
+    """The same files with the same labels, in the same groups, on any side that they name."""
     ours = run.cases("train", "val", "test")
     given = source.read(run.settings.classes).cases
-    if changed := {(c.sha256, c.label) for c in ours} ^ {(c.sha256, c.label) for c in given}:
-        names = sorted({c.image for c in (*ours, *given) if (c.sha256, c.label) in changed})
+    sides = {case.sha256: case.split for case in ours}
+    changed = {sha256 for sha256, *_ in _contents(ours) ^ _contents(given)}
+    changed |= {
+        c.sha256 for c in given if c.split in ("val", "test") and c.split != sides.get(c.sha256)
+    }
+    if changed:
+        names = sorted({case.image for case in (*ours, *given) if case.sha256 in changed})
         raise InputError(
-            f"{run.folder} was made from other data: {some_of(names)} came, went or changed. "
-            "Give another --out, to train on the data as it is now."
+            f"{run.folder} was made from other data: {some_of(names)} came, went, or changed its "
+            "label, group or split. Give another --out, to train on the data as it is now."
         )
+
+
+def _contents(cases: Sequence[Case]) -> set[tuple[str, str, str]]:
+    """A group goes by one of its files, since its name does not matter."""
+    first = {c.group: c.sha256 for c in sorted(cases, key=lambda case: case.sha256, reverse=True)}
+    return {(case.sha256, case.label, first[case.group]) for case in cases}
 
 
 def follow_run(data: Sequence[Path], folder: Path) -> tuple[Run, Trainer]:

@@ -130,6 +130,7 @@ def _started(
     site = adaptation.split_for(parent, read(data, known, labels), settings.split)
     adaptation.require_trainable(site, site.classes[len(known) :])
     describe(site, settings)
+    confidence = adaptation.inherited_confidence(parent, site.only("val"))
     dataset = _with_replay(parent, site, parent_data)
     record = Parent(
         folder=str(parent.folder.resolve()),
@@ -145,6 +146,7 @@ def _started(
             classes=dataset.classes,
             settings=settings,
             flag_sensitivity=parent.info.flag_sensitivity,
+            flag_confidence=confidence,
             parent=record,
         )
         _copy_records(parent, folder / PARENT)

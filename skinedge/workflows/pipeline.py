@@ -16,6 +16,7 @@ from skinedge.quantization.quantize import quantize
 from skinedge.quantization.stored import read_summary
 from skinedge.report.page import write_report
 from skinedge.run import Folders, Run, run_folder_for
+from skinedge.settings import Settings
 from skinedge.storage import StrPath
 from skinedge.targets import Target
 from skinedge.training.request import Request
@@ -52,10 +53,12 @@ def run_pipeline(
     note("== check")
     if resume := Run.exists(folder):
         settings = request.for_resuming(Run(folder))
+        _require_by_lesion(settings)
         require_same_data(source, Run(folder))
         note(f"The data is as it was when {folder} was started")
     else:
         settings = request.for_new_run()
+        _require_by_lesion(settings)
         _check(source, config, labels)
 
     note("\n== train")
@@ -73,7 +76,7 @@ def run_pipeline(
     note("\n== bench")
     # The data is known to be the run's, so it needs naming only if it has moved.
     recorded = [each.resolve() for each in run.recorded_folders]
-    at_home = run.leaky or recorded == [each.resolve() for each in source.folders]
+    at_home = recorded == [each.resolve() for each in source.folders]
     result = benchmark_what_is_new(run, target, None if at_home else data, labels)
     note("\n== report")
     if _report_is_current(run):
@@ -84,6 +87,11 @@ def run_pipeline(
     return PipelineResult(
         **dict(result), run=folder, report=run.report, deploy=run.bundles / best if best else None
     )
+
+
+def _require_by_lesion(settings: Settings) -> None:
+    if settings.split.leaky:
+        raise InputError("The paper's split leaks, so it cannot say what to deploy. Use `train`.")
 
 
 def _check(source: DataSource, config: StrPath | None, labels: LabelOptions | None) -> None:
@@ -132,7 +140,7 @@ def _report_is_current(run: Run) -> bool:
 
 def _best_passing(result: Benchmark) -> str | None:
     elsewhere = (*result.other_devices, *result.other_data)
-    failed = {each.bundle for each in elsewhere if each.verdict == "FAIL"}
+    failed = {each.bundle for each in elsewhere if each.verdict == "FAIL" or each.broke_down}
     times = {
         each.bundle: each.performance.model_ms.p50
         for each in result.bundles
