@@ -99,7 +99,8 @@ def main(images: Path, split: Path, out: Path) -> None:
     torch.manual_seed(0)
     model = fine_tuned(images, train)
     sample = batch_of(images, train[:: max(len(train) // CALIBRATION_IMAGES, 1)])
-    torch.onnx.export(model, (sample[:1].contiguous(),), out / "fp32.onnx", input_names=["input"])
+    example = (sample[:1].contiguous(),)
+    torch.onnx.export(model, example, out / "fp32.onnx", input_names=["input"], external_data=False)
     quantize(out, sample)
 
 

@@ -5,7 +5,7 @@ Usage: python benchmarks/versus DATA JPEGS OUT
 JPEGS is a folder of photographs, of which those of 1024 px are timed.
 """
 
-import skinedge  # noqa: F401, I001  # first, since it turns off the other libraries' telemetry
+import skinedge  # noqa: I001  # first, since it turns off the other libraries' telemetry
 
 import argparse
 import itertools
@@ -52,7 +52,9 @@ def show_speed(field: Field, photos: list[Path]) -> dict[tuple[str, str], float]
 def show_predict(contender: Contender, photos: list[Path]) -> None:
     bare = Path(__file__).parents[2] / "export/onnx/classify.py"
     commands = {"ours": contender.command, "bare": [bare, contender.command[-1]]}
-    one = median_processes({n: [*c, photos[0]] for n, c in commands.items()}, rounds=9)
+    model = skinedge.load(contender.command[-1])  # the bare script fails on a refused photo
+    photo = next(each for each in photos if model.predict(each).assessable)
+    one = median_processes({n: [*c, photo] for n, c in commands.items()}, rounds=9)
     print(
         f"\n`predict` on one image takes {one['ours'].seconds:.2f} s from process start, "
         f"{one['ours'].seconds / one['bare'].seconds:.2f} times a bare script on the same bundle."

@@ -102,7 +102,7 @@ class LesionSum:
             return float((sums >= self.total - _ROUNDING).mean())
         continuity = parts.mean()
         z = (growth * self.total - continuity) / math.sqrt(growth * np.square(parts).sum())
-        return NormalDist().cdf(-z)
+        return math.erfc(z / math.sqrt(2)) / 2  # the normal tail, which `cdf` would round to 0
 
     def _likeliest_population(self, pulls: Floats, size: Floats) -> tuple[Floats, Floats]:
         """Its sum and that sum's variance, for each Lagrange multiplier pulling the sum up."""
