@@ -77,15 +77,18 @@ def test_calibration_leaves_every_convolution_on_its_7_bit_grid(demo_run):
         torch.testing.assert_close(each, each.round().clamp(-63, 63), atol=1e-3, rtol=0)
 
 
-def test_fine_tuning_brings_the_student_nearer_its_teacher(demo_run):
-    run, recipe = Run(demo_run), read_recipe(None, epochs=1)
+@pytest.mark.parametrize(("rounding", "left"), [("nearest", 0.9), ("compensated", 1)])
+def test_fine_tuning_brings_the_student_nearer_its_teacher(demo_run, tmp_path, rounding, left):
+    """After compensated rounding the weights stay as they are, so there is less to gain."""
+    (tmp_path / "recipe.toml").write_text(f'calibration.rounding = "{rounding}"')
+    run, recipe = Run(demo_run), read_recipe(tmp_path / "recipe.toml", epochs=1)
     batches = Batches(Dataset.of_run(run, "train"), run.settings, CPU)
     teacher = trained_network(run)
     student = calibrated(teacher, training_pixels(run, 16), recipe)
     unseen = torch.cat([batches.draw(np.ones((4, 4))).pixels for _ in range(8)])
     before = distillation_loss(student, teacher, unseen, recipe.fine_tuning).item()
     assert list(fine_tune(student, teacher, batches, recipe)) == [1]
-    assert distillation_loss(student, teacher, unseen, recipe.fine_tuning).item() < 0.9 * before
+    assert distillation_loss(student, teacher, unseen, recipe.fine_tuning).item() < left * before
 
 
 @pytest.mark.parametrize(("lowest", "highest"), [(0, 255), (-128, 127), (-9, 246)])
