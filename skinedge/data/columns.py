@@ -81,8 +81,10 @@ class Columns:
         columns = self._each_of(self._titles["diagnosis"])
         if label := self._each_of(self._titles["label"])[:1]:
             # Numbers made for another program hide which class is the cancer.
-            rivals = filter(self.names_classes, columns) if self._are_bare_numbers(*label) else ()
-            return [label, *([column] for column in rivals)]
+            competing = (
+                filter(self.names_classes, columns) if self._are_bare_numbers(*label) else ()
+            )
+            return [label, *([column] for column in competing)]
         if levels := self._each_of(self.layout.label):
             return [levels]
         if not columns and not self._class_columns:

@@ -137,8 +137,8 @@ def _preferred(found: Sequence[Columns]) -> list[Columns]:
                 by_folder.setdefault(each.folder, each)
     if "" in by_folder:
         return [by_folder[""]]
-    rivals = {each.folder for each in found if each.has_labels}
-    return list(by_folder.values()) if by_folder.keys() >= rivals else []
+    competing = {each.folder for each in found if each.has_labels}
+    return list(by_folder.values()) if by_folder.keys() >= competing else []
 
 
 def _label_tables(
