@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from skinedge.classes import ClassTable
+from skinedge.flag import FlagRule
 from skinedge.images import Pixels
 from skinedge.outputs import UNFAMILIARITY, Outputs
 
@@ -16,6 +18,13 @@ def refused(outputs: Outputs, limit: float | None) -> NDArray[np.bool_]:
     if limit is None:
         return np.zeros(outputs["probabilities"].shape[:-1], np.bool_)
     return ~(outputs[UNFAMILIARITY][..., 0].astype(np.float64) <= limit)
+
+
+def flagged(
+    outputs: Outputs, rule: FlagRule, classes: ClassTable, limit: float | None
+) -> NDArray[np.intp]:
+    """The flag as users get it: a refused picture counts, so that doubt never reassures."""
+    return rule.flags(outputs["probabilities"], classes) | refused(outputs, limit)
 
 
 def reason_for(pixels: Pixels) -> str:

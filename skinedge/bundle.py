@@ -22,6 +22,7 @@ from skinedge.targets import TARGETS, Precision, Target
 
 MANIFEST = "manifest.json"
 NOTICE = "A research tool, not a medical device. Its output is not a diagnosis."
+LEAKY_WARNING = "This model was trained and calibrated on a leaky split."
 
 Quantization = Literal["calibrated", "fine-tuned"]
 
@@ -156,6 +157,10 @@ class Bundle:
     @property
     def sha256(self) -> str:
         return sha256_of_lines(self.model_hashes)
+
+    @property
+    def size_mb(self) -> float:
+        return sum(path.stat().st_size for path in self.model_files) / 1e6
 
     @cached_property
     def enclosing_run(self) -> Run | None:

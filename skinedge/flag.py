@@ -54,7 +54,7 @@ def warn_of_blind_spots(classes: ClassTable) -> None:
         )
 
 
-class FlagScores(NamedTuple):
+class FlagValidation(NamedTuple):
     """Validation images, from which a threshold is chosen."""
 
     malignant: NDArray[np.float64]  # each one's malignant probability

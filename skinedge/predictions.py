@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skinedge.data.dataset import Dataset
 from skinedge.errors import InputError
-from skinedge.flag import UNKNOWN, FlagScores, malignant_probability
+from skinedge.flag import UNKNOWN, FlagValidation, malignant_probability
 from skinedge.metrics.chance import chance_warning
 from skinedge.metrics.scores import Floats, Indices
 from skinedge.outputs import Outputs, with_current_names
@@ -45,13 +45,13 @@ def stored_predictions(run: Run, split: HeldOut = "test") -> Outputs:
     return with_current_names(arrays)
 
 
-def flag_scores(data: Dataset, probabilities: Floats) -> FlagScores:
-    return FlagScores(
+def flag_scores(data: Dataset, probabilities: Floats) -> FlagValidation:
+    return FlagValidation(
         malignant_probability(probabilities, data.classes), data.malignancy, data.groups
     )
 
 
-def validation_flag_scores(run: Run) -> FlagScores:
+def validation_flag_scores(run: Run) -> FlagValidation:
     return flag_scores(recorded_split(run, "val"), stored_predictions(run, "val")["probabilities"])
 
 

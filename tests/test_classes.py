@@ -7,7 +7,7 @@ from skinedge.classes import LesionClass, class_indices, classes_for, isic_class
 from skinedge.data.check import check_data
 from skinedge.data.options import LabelOptions
 from skinedge.data.prepare import labelled_dataset, matched_dataset
-from skinedge.flag import FlagScores, malignancy, malignant_probability
+from skinedge.flag import FlagValidation, malignancy, malignant_probability
 
 OWN = (LesionClass(code="refer", aliases=("suspicious",)), LesionClass(code="fine"))
 
@@ -101,7 +101,7 @@ def test_unknown_label_counts_towards_the_flag_until_it_is_called_benign(tmp_pat
     assert malignant_probability(probabilities, classes) == pytest.approx([0.6, 0.2, 0.5])
     # The wart is neither a cancer to find nor a false alarm to avoid.
     scores = malignant_probability(probabilities, classes), malignancy(classes), np.arange(3)
-    assert FlagScores(*scores).choose().threshold == pytest.approx(0.4)
+    assert FlagValidation(*scores).choose().threshold == pytest.approx(0.4)
     assert problems(check_data(data))["new-classes"].severity == "misleads"
     placed = labelled_dataset(data, (), LabelOptions(map={"Wart": "benign"})).classes
     assert malignant_probability(probabilities, placed) == pytest.approx([0.6, 0.2, 0.1])

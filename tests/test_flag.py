@@ -12,7 +12,7 @@ from sklearn.calibration import calibration_curve
 
 import skinedge
 from skinedge.classes import isic_classes
-from skinedge.flag import FlagScores
+from skinedge.flag import FlagValidation
 from skinedge.images import read_image
 from skinedge.metrics.calibration import fit_temperature, reliability, tempered
 from skinedge.metrics.parity import class_rules, compare, flag_rules, overall_verdict
@@ -28,7 +28,7 @@ LOGITS = 2 * RANDOM.normal(size=(4000, 3))
 HONEST = special.softmax(LOGITS, axis=1)
 LABELS = (HONEST.cumsum(1) < RANDOM.random((4000, 1))).sum(1)
 MALIGNANT = LABELS != 1
-SCORES = FlagScores(1 - HONEST[:, 1], MALIGNANT.astype(int), np.arange(4000))
+SCORES = FlagValidation(1 - HONEST[:, 1], MALIGNANT.astype(int), np.arange(4000))
 
 
 @pytest.mark.parametrize("too_sure_by", [0.5, 1, 3])
@@ -62,7 +62,7 @@ def test_threshold_is_the_best_point_of_the_roc_curve_that_reaches_the_sensitivi
 
 
 def test_there_is_no_flag_without_both_kinds_of_image():
-    assert FlagScores(*(each[MALIGNANT] for each in SCORES)).choose() is None
+    assert FlagValidation(*(each[MALIGNANT] for each in SCORES)).choose() is None
 
 
 @pytest.mark.parametrize("photos", [1, 3])
@@ -73,7 +73,7 @@ def test_a_confident_threshold_reaches_its_sensitivity_nine_times_in_ten(lesions
     groups = np.r_[np.arange(lesions).repeat(photos), lesions + np.arange(2000)]
     truth = (groups < lesions).astype(int)
     for _ in range(500):
-        scores = FlagScores(random.random(groups.max() + 1)[groups], truth, groups)
+        scores = FlagValidation(random.random(groups.max() + 1)[groups], truth, groups)
         reached.append([1 - scores.choose(0.95, each).threshold >= 0.95 for each in (0.9, None)])
     confident, plain = np.mean(reached, axis=0)
     assert 0.88 <= confident < 0.98
@@ -81,7 +81,7 @@ def test_a_confident_threshold_reaches_its_sensitivity_nine_times_in_ten(lesions
 
 
 def test_too_few_lesions_for_confidence_is_said():
-    scores = FlagScores(np.linspace(0, 1, 88), np.arange(88) % 2, np.arange(88))
+    scores = FlagValidation(np.linspace(0, 1, 88), np.arange(88) % 2, np.arange(88))
     with pytest.raises(skinedge.InputError, match="takes 45 independent ones, and its 44"):
         scores.choose(0.95, 0.9)
 

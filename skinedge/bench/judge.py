@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skinedge.assessment import refused
+from skinedge.assessment import flagged
 from skinedge.bench.device import Device
 from skinedge.bench.refusals import refusal_rules
 from skinedge.bench.testset import JudgingSet
@@ -47,7 +47,7 @@ class Candidate:
         return cls(
             name=bundle.name,
             sha256=bundle.sha256,
-            size_mb=sum(path.stat().st_size for path in bundle.model_files) / 1e6,
+            size_mb=bundle.size_mb,
             outputs=bundle.manifest.outputs,
             flag=bundle.manifest.flag,
             unfamiliarity_limit=bundle.manifest.unfamiliarity_limit,
@@ -107,12 +107,13 @@ class Judge:
     def _rules(self, candidate: Candidate, outputs: Outputs) -> dict[str, Rule]:
         """Every figure that can fail a model, by name. A further figure is one more entry."""
         data, limit = self.judged.dataset, candidate.unfamiliarity_limit
+        groups = data.groups
         rules = self._rules_among(np.ones(len(data), np.bool_), candidate, outputs)
         if limit is not None:
-            rules |= refusal_rules(self._reference, outputs, limit, data.groups, self._margins)
+            rules |= refusal_rules(self._reference, outputs, limit, groups, self._margins)
         for column in standard_columns(data.cases):
             for value, members in subgroups(data.cases, column).items():
-                if len(set(data.groups[members])) >= _FEWEST_IN_A_GROUP and not members.all():
+                if len(set(groups[members])) >= _FEWEST_IN_A_GROUP and not members.all():
                     found = self._rules_among(members, candidate, outputs)
                     rules |= _of_group(f"{column} {value}", found)
         return rules
@@ -129,9 +130,7 @@ class Judge:
         rules = class_rules(before, after, classed.labels, classed.groups, data.classes, margins)
         if flag := candidate.flag:
             before, after = (
-                flag.flags(each["probabilities"], data.classes)
-                | refused(each, candidate.unfamiliarity_limit)
-                for each in models
+                flagged(each, flag, data.classes, candidate.unfamiliarity_limit) for each in models
             )
             rules |= flag_rules(before, after, data.malignancy, data.groups, margins)
         return rules

@@ -84,10 +84,10 @@ def count_refusals(dataset: Dataset, outputs: Outputs, limit: float | None) -> R
 
 
 def share_of(
-    marked: NDArray[np.bool_], groups: Indices, chosen: NDArray[np.bool_] | None = None
+    marked: NDArray[np.bool_], groups: Indices, chosen: NDArray[np.bool_]
 ) -> Estimate | None:
     """The share of the `chosen` images that are `marked`, with its interval by lesion."""
-    counted = np.where(True if chosen is None else chosen, np.ones_like(groups), UNKNOWN)
+    counted = np.where(chosen, 1, UNKNOWN)
     return FlagFigures(counted, groups).sensitivity.estimate(marked.astype(np.intp))
 
 

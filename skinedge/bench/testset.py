@@ -69,8 +69,7 @@ def as_test_split(dataset: Dataset, owner: Run, run: Run) -> JudgingSet:
     judged = _described(dataset, test_split_of=owner)
     if owner is run:
         return judged
-    names = " + ".join(folder.resolve().name for folder in dataset.folders)
-    facts = {"test_split": False, "name": names, "ancestors_split": True}
+    facts = {"test_split": False, "name": _name_of(dataset), "ancestors_split": True}
     return replace(judged, info=judged.info.model_copy(update=facts))
 
 
@@ -89,11 +88,15 @@ def _test_split_in(given: Dataset, run: Run) -> Dataset | None:
     return replace(given, cases=found)
 
 
+def _name_of(dataset: Dataset) -> str:
+    return " + ".join(folder.resolve().name for folder in dataset.folders)
+
+
 def _described(dataset: Dataset, *, test_split_of: Run | None, seen_images: int = 0) -> JudgingSet:
     synthetic = any(map(is_synthetic, dataset.folders))
     info = DataInfo(
         test_split=test_split_of is not None,
-        name=None if test_split_of else " + ".join(f.resolve().name for f in dataset.folders),
+        name=None if test_split_of else _name_of(dataset),
         synthetic=test_split_of.info.synthetic if test_split_of else synthetic,
         leak=test_split_of.leak if test_split_of else None,
         seen_images=seen_images,

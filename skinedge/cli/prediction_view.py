@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from skinedge.bundle import NOTICE, Manifest
+from skinedge.bundle import LEAKY_WARNING, NOTICE, Manifest
 from skinedge.cli.tables import percent, printable
 from skinedge.console import note, warn
 from skinedge.runtimes.folders import FolderPredictions
@@ -44,7 +44,7 @@ def show_predictions(
 def show_notices(manifest: Manifest) -> None:
     note(NOTICE)
     if manifest.leaky:
-        warn("This model was trained and calibrated on a leaky split.")
+        warn(LEAKY_WARNING)
 
 
 def prediction_fields(found: Prediction) -> dict[str, object]:

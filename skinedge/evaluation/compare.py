@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from skinedge.bench.device import Device
-from skinedge.bench.judge import Candidate
 from skinedge.bench.probe import BundleSubject, measure
 from skinedge.bench.testset import JudgingSet, judging_set
 from skinedge.bench.timing import Measurement, Performance
@@ -67,7 +66,7 @@ def compare(
         if not isinstance(result, Measurement):
             raise result
         assert result.timings
-        speed = result.timings.performance(Candidate.of(bundle).size_mb)
+        speed = result.timings.performance(bundle.size_mb)
         models.append(
             ComparedModel(
                 path=str(path), bundle=bundle.name, model_sha256=bundle.sha256, performance=speed
@@ -85,12 +84,7 @@ def compare(
 
 def in_shared_classes(judged: JudgingSet, bundles: Sequence[Bundle]) -> JudgingSet:
     dataset = judged.dataset.for_classes(_shared_classes(bundles))
-    if (
-        changed := len(judged.dataset)
-        - len(dataset)
-        + dataset.coarse.sum()
-        - judged.dataset.coarse.sum()
-    ):
+    if changed := (~judged.dataset.coarse).sum() - (~dataset.coarse).sum():
         note(f"{changed:,} images are of a class that one model lacks, so they score only the flag")
     if not len(dataset):
         raise InputError("No image is of a class that both models have. Give others with --data.")

@@ -66,16 +66,9 @@ def side_by_side(
     beyond_chance = holm({name: each.p_value for name, each in gains.items()}, _LEVEL)
     # For few lesions the interval is the more cautious, and a lead must not contradict it.
     beyond_chance &= {name for name, each in gains.items() if each.gain.low * each.gain.high > 0}
+    leads = {name: "second" if gains[name].gain.value > 0 else "first" for name in beyond_chance}
     figures = [
-        Difference(
-            name=name,
-            **each._asdict(),
-            lead=None
-            if name not in beyond_chance
-            else "second"
-            if each.gain.value > 0
-            else "first",
-        )
+        Difference.model_validate({"name": name, "lead": leads.get(name), **each._asdict()})
         for name, each in gains.items()
     ]
     refused = first.own.refused.mean(), second.own.refused.mean()

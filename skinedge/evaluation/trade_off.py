@@ -2,7 +2,7 @@
 
 from skinedge.errors import InputError
 from skinedge.evaluation.predicted import Predicted
-from skinedge.flag import FlagRule, FlagScores
+from skinedge.flag import FlagRule, FlagValidation
 from skinedge.metrics.figures import Estimate, predictive_values
 from skinedge.storage import Record
 
@@ -38,7 +38,10 @@ class TradeOff(Record):
 
 
 def trade_off(
-    predicted: Predicted, in_use: FlagRule, validation: FlagScores | None, prevalence: float | None
+    predicted: Predicted,
+    in_use: FlagRule,
+    validation: FlagValidation | None,
+    prevalence: float | None,
 ) -> TradeOff:
     """The thresholds come from validation, so that picking a row is not tuning on these images."""
     malignant, benign = (int((predicted.dataset.malignancy == side).sum()) for side in (1, 0))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skinedge.assessment import refused
+from skinedge.assessment import flagged
 from skinedge.bundle import reference_bundle
 from skinedge.flag import FlagRule
 from skinedge.metrics.figures import Estimate, Figures, FlagFigures
@@ -44,7 +44,7 @@ def write_scores(run: Run, flag: FlagRule | None, folder: Path) -> None:
     predicted = probabilities[has_class].argmax(axis=1)
     figures = Figures(labels, groups[has_class], len(classes))
     of_flag = FlagFigures(test.malignancy, groups)
-    flagged = flag.flags(probabilities, classes) | refused(outputs, limit) if flag else None
+    flags = flagged(outputs, flag, classes, limit) if flag else None
     counts = np.bincount(labels, minlength=len(classes)).tolist()
     scores = ReferenceScores(
         run_created=run.info.created.isoformat(),
@@ -53,8 +53,8 @@ def write_scores(run: Run, flag: FlagRule | None, folder: Path) -> None:
         lesions=len(set(groups)),
         accuracy=figures.accuracy.estimate(predicted),
         balanced_accuracy=figures.mean_sensitivity.estimate(predicted),
-        flag_sensitivity=None if flagged is None else of_flag.sensitivity.estimate(flagged),
-        flag_specificity=None if flagged is None else of_flag.specificity.estimate(flagged),
+        flag_sensitivity=None if flags is None else of_flag.sensitivity.estimate(flags),
+        flag_specificity=None if flags is None else of_flag.specificity.estimate(flags),
         classes={
             entry.code: ClassScore(images=count, sensitivity=estimate)
             for entry, count, figure in zip(classes, counts, figures.sensitivities, strict=True)

@@ -1,5 +1,6 @@
 """The parity command."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -66,7 +67,8 @@ def check_parity(
     require_threads(threads)
     if report is not None:  # first, so that a missing library costs no measuring
         with needs_extra("report"):
-            from skinedge.report.parity_page import require_page_name, write_parity_page
+            from skinedge.report.parity_page import write_parity_page
+            from skinedge.report.rendering import require_page_name
         require_page_name(Path(report), "--report")
     table, options = _class_table(classes), InputOptions.of(mean, std, size, resize, channels)
     _require_threshold(threshold, table)
@@ -217,8 +219,8 @@ def _doubt(dataset: Dataset, probabilities: Floats) -> str | None:
 
 def _named(reference: StrPath, candidates: StrPath | Sequence[StrPath]) -> dict[str, Path]:
     """The reference first. Each goes by its file's name, unless another has that too."""
-    several = isinstance(candidates, Sequence) and not isinstance(candidates, str)
-    paths = [Path(reference), *map(Path, candidates if several else [candidates])]  # type: ignore[arg-type]
+    others = [candidates] if isinstance(candidates, str | os.PathLike) else candidates
+    paths = [Path(reference), *map(Path, others)]
     if len(paths) < 2:
         raise InputError("There is no candidate. Give one or more after the reference.")
     for path in paths:

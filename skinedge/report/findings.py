@@ -1,6 +1,5 @@
 """All that a report says of a run. What the run lacks is a `Gap`, which is false."""
 
-import csv
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -9,7 +8,6 @@ from typing import Any
 
 from skinedge.bench.testset import JudgingSet, recorded_test_split
 from skinedge.bundle import Bundle, reference_bundle
-from skinedge.errors import InputError
 from skinedge.evaluation.predicted import Predicted
 from skinedge.evaluation.scores import Evaluation, scored
 from skinedge.evaluation.store import kept_evaluations
@@ -21,7 +19,7 @@ from skinedge.report.changes import Change, changed_predictions
 from skinedge.report.exports import Exports
 from skinedge.report.wording import Gap, or_gap
 from skinedge.run import Case, Run, Split
-from skinedge.training.history import Epoch
+from skinedge.training.history import Epoch, read_history
 
 SPLITS: dict[Split, str] = {"train": "training", "val": "validation", "test": "test"}
 
@@ -79,16 +77,12 @@ class Kept:
     similarity: list[list[float]]
 
 
-def read_history(run: Run) -> History:
+def history_columns(run: Run) -> History:
     _require_an_epoch(run)
-    try:
-        with run.history.open(newline="", encoding="utf-8-sig") as file:
-            rows = list(csv.DictReader(file))
-        if not rows:
-            raise ValueError("no epoch")
-        return {field.name: [float(row[field.name]) for row in rows] for field in fields(Epoch)}
-    except (OSError, LookupError, ValueError, TypeError, csv.Error) as error:
-        raise InputError(f"{run.history} is missing or damaged. Restore a copy.") from error
+    history = read_history(run.history)
+    return {
+        field.name: [getattr(epoch, field.name) for epoch in history] for field in fields(Epoch)
+    }
 
 
 def read_kept(run: Run) -> Kept:
@@ -169,7 +163,7 @@ class Findings:
             census=Census.of(run),
             critical=run.settings.parity.critical_indices(run.info.classes),
             settings=_shareable_settings(run),
-            history=or_gap(run, lambda: read_history(run)),
+            history=or_gap(run, lambda: history_columns(run)),
             kept=or_gap(run, lambda: read_kept(run)),
             reference=or_gap(run, lambda: Reference.of(run, test, exports, kept)),
             quantization=or_gap(run, lambda: read_summary(run)),

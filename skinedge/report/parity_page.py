@@ -5,9 +5,7 @@ from pathlib import Path
 
 from skinedge.bench.verdicts import Benchmark
 from skinedge.report.exports import Attempt, Trial
-from skinedge.report.rendering import require_page_name, write_page
-
-__all__ = ["require_page_name", "write_parity_page"]
+from skinedge.report.rendering import write_page
 
 
 @dataclass(frozen=True)

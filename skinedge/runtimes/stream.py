@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from skinedge.bundle import Bundle, open_model
+from skinedge.bundle import LEAKY_WARNING, Bundle, open_model
 from skinedge.console import warn
 from skinedge.errors import InputError
 from skinedge.runtimes.classifier import Classifier, require_threads
@@ -48,7 +48,7 @@ def _watched(
     bundle: Bundle, source: Source, window: float, threads: int
 ) -> Generator[FramePrediction, None, None]:
     if bundle.manifest.leaky:
-        warn("This model was trained and calibrated on a leaky split.")
+        warn(LEAKY_WARNING)
     postprocessor = Postprocessor(bundle.manifest)
     recent: deque[tuple[float, Prediction]] = deque()
     frames = captured(source, bundle.manifest.input_size)

@@ -12,7 +12,7 @@ from skinedge.data.dataset import Dataset
 from skinedge.data.overlap import overlap
 from skinedge.data.split import draw_split, on_two_sides
 from skinedge.errors import InputError
-from skinedge.flag import DEFAULT_SENSITIVITY, FlagScores
+from skinedge.flag import DEFAULT_SENSITIVITY, FlagValidation
 from skinedge.model.checkpoints import best_network
 from skinedge.model.network import Network
 from skinedge.run import Case, Run, Split
@@ -112,7 +112,7 @@ def require_trainable(dataset: Dataset, new_classes: ClassTable) -> None:
 def inherited_confidence(parent: Run, validation: Dataset) -> float | None:
     """That of the parent's threshold, if the new site has enough lesions for it."""
     sensitivity, confidence = parent.info.flag_sensitivity, parent.info.flag_confidence
-    scores = FlagScores(np.zeros(len(validation)), validation.malignancy, validation.groups)
+    scores = FlagValidation(np.zeros(len(validation)), validation.malignancy, validation.groups)
     try:
         scores.choose(sensitivity or DEFAULT_SENSITIVITY, confidence)
     except InputError as error:

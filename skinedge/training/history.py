@@ -1,8 +1,12 @@
 """What a run records of each epoch."""
 
+import csv
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
+from skinedge.errors import InputError
 from skinedge.storage import write_csv
 
 
@@ -42,6 +46,16 @@ def best_epoch(history: list[Epoch]) -> Epoch:
     By loss: balanced accuracy turns on a few rare images, and would pick an early, lucky epoch.
     """
     return max(history, key=lambda epoch: (epoch.stage, -epoch.validation_loss, epoch.epoch))
+
+
+def read_history(path: Path) -> list[Epoch]:
+    try:
+        with path.open(newline="", encoding="utf-8-sig") as file:
+            if history := TypeAdapter(list[Epoch]).validate_python([*csv.DictReader(file)]):
+                return history
+        raise ValueError("no epoch")
+    except (OSError, ValueError, csv.Error) as error:
+        raise InputError(f"{path} is missing or damaged. Restore a copy.") from error
 
 
 def write_history(path: Path, history: list[Epoch]) -> None:

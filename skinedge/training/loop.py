@@ -86,15 +86,14 @@ class Trainer:
         self.history.append(self._validate(0, math.nan, math.nan, time.monotonic()))
         self._save(run)
 
-    def restore(self, run: Run) -> int:
-        """Take up the run's last checkpoint, if it has one, and return the epochs done."""
+    def restore(self, run: Run) -> None:
+        """Take up the run's last checkpoint, if it has one."""
         if run.last_checkpoint.is_file():
             sections, facts = load_checkpoint(run.last_checkpoint)
             self.history = [Epoch(**epoch) for epoch in facts["history"]]
             self.learner.begin_stage(self._stage(len(self.history))[1])
             self.learner.restore(sections, facts)
             note(f"Resuming after epoch {len(self.history)}")
-        return len(self.history)
 
     def fit(self, run: Run, log: Callable[[Epoch], None] | None = None) -> None:
         note(f"Training for {self.settings.epochs} epochs on {self.hardware}")

@@ -16,7 +16,6 @@ from skinedge.quantization.quantize import quantize
 from skinedge.quantization.stored import read_summary
 from skinedge.report.page import write_report
 from skinedge.run import Folders, Run, run_folder_for
-from skinedge.settings import Settings
 from skinedge.storage import StrPath
 from skinedge.targets import Target
 from skinedge.training.request import Request
@@ -51,21 +50,21 @@ def run_pipeline(
     request = Request.of(config, epochs).setting({"preset": preset, "seed": seed})
 
     note("== check")
-    if resume := Run.exists(folder):
-        settings = request.for_resuming(Run(folder))
-        _require_by_lesion(settings)
-        require_same_data(source, Run(folder))
+    earlier = Run(folder) if Run.exists(folder) else None
+    settings = request.for_resuming(earlier) if earlier else request.for_new_run()
+    if settings.split.leaky:
+        raise InputError("The paper's split leaks, so it cannot say what to deploy. Use `train`.")
+    if earlier:
+        require_same_data(source, earlier)
         note(f"The data is as it was when {folder} was started")
     else:
-        settings = request.for_new_run()
-        _require_by_lesion(settings)
         _check(source, config, labels)
 
     note("\n== train")
-    if resume and Run(folder).reference.is_dir() and settings.epochs == Run(folder).settings.epochs:
+    if earlier and earlier.reference.is_dir() and settings.epochs == earlier.settings.epochs:
         note("Already done")
     else:
-        train_run(source, folder, settings, resume, tensorboard)
+        train_run(source, folder, settings, resume=earlier is not None, tensorboard=tensorboard)
     run = Run(folder)
     moved = source.folders[0] if len(source.folders) == 1 else None
 
@@ -87,11 +86,6 @@ def run_pipeline(
     return PipelineResult(
         **dict(result), run=folder, report=run.report, deploy=run.bundles / best if best else None
     )
-
-
-def _require_by_lesion(settings: Settings) -> None:
-    if settings.split.leaky:
-        raise InputError("The paper's split leaks, so it cannot say what to deploy. Use `train`.")
 
 
 def _check(source: DataSource, config: StrPath | None, labels: LabelOptions | None) -> None:

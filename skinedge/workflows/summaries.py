@@ -1,6 +1,5 @@
 """What `--json` writes for the commands whose Python functions return only paths."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,13 +10,8 @@ from skinedge.classes import ClassTable
 from skinedge.predictions import run_chance_warning
 from skinedge.run import Run
 from skinedge.settings import Settings
-from skinedge.storage import Record, validated
-from skinedge.training.history import Epoch, best_epoch
-
-
-class _History(Record):
-    model_config = ConfigDict(allow_inf_nan=True)
-    epochs: list[Epoch]
+from skinedge.storage import Record
+from skinedge.training.history import Epoch, best_epoch, read_history
 
 
 class TrainingSummary(Record):
@@ -37,8 +31,7 @@ class TrainingSummary(Record):
     @classmethod
     def of(cls, folder: Path) -> "TrainingSummary":
         run = Run(folder)
-        with run.history.open(newline="", encoding="utf-8-sig") as file:
-            history = validated(_History, {"epochs": [*csv.DictReader(file)]}, run.history).epochs
+        history = read_history(run.history)
         return cls(
             run=folder,
             images={split: len(run.cases(split)) for split in ("train", "val", "test")},
@@ -73,7 +66,7 @@ def _exported(bundle: Bundle) -> Exported:
     return Exported(
         bundle=bundle.name,
         folder=bundle.folder,
-        size_mb=sum(path.stat().st_size for path in bundle.model_files) / 1e6,
+        size_mb=bundle.size_mb,
         model_sha256=bundle.sha256,
         manifest=bundle.manifest,
     )

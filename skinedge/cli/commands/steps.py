@@ -135,6 +135,9 @@ def export(
         confidence=confidence,
         with_test_set=with_test_set,
     )
+    if json is None:  # the summary would read and hash every bundle again
+        print(*folders, sep="\n")
+        return
     from skinedge.workflows.summaries import ExportSummary
 
     options.show_and_save(lambda _: print(*folders, sep="\n"), ExportSummary.of(folders), json)
