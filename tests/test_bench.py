@@ -34,6 +34,8 @@ def test_demo_says_it_is_synthetic_and_ends_with_passes(demo):
     assert "not a medical device" in out
     for name in (path.name for path in (demo[0] / "export").glob("o*")):
         assert [line for line in out.splitlines() if line.startswith(name)][-1].endswith("PASS")
+    assert f"Report: {demo[0] / 'report.html'}" in out
+    assert "PASS" in (demo[0] / "report.html").read_text(encoding="utf-8")
 
 
 def test_json_holds_speed_and_parity(cli, run):

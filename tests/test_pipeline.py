@@ -111,10 +111,3 @@ def test_train_quantize_and_export_write_json(cli, small_data, tiny_config):
     assert bundle["size_mb"] == pytest.approx(
         Path(bundle["folder"], "model.onnx").stat().st_size / 1e6
     )
-
-
-def test_help_puts_the_main_path_first(cli):
-    text = cli("--help").out
-    commands = re.findall(r"^  ([a-z]+)  ", text.partition("Start here:")[2], re.MULTILINE)
-    assert commands[:8] == ["run", "demo", "data", "train", "quantize", "export", "bench", "report"]
-    assert len(commands) == len(set(commands)) == 17

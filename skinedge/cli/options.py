@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound="Record")
 B = TypeVar("B", bound="Benchmark")
 
+_FILES = "Files to write as well"
+_LABELS = "Reading the labels"
+
 
 def _with_folder(path: Path | None) -> Path | None:
     """Find out now, not after the work, that the file cannot be written there."""
@@ -32,59 +35,107 @@ def _with_folder(path: Path | None) -> Path | None:
 
 
 def file_to_write(description: str) -> Any:
-    return Option(help=description, dir_okay=False, callback=_with_folder, metavar="FILE")
+    return Option(
+        help=description,
+        dir_okay=False,
+        callback=_with_folder,
+        metavar="FILE",
+        rich_help_panel=_FILES,
+    )
 
 
-RunArgument = Annotated[Path | None, Argument(help="A run. Default: the newest under ./runs.")]
-ModelArgument = Annotated[Path, Argument(help="A run or a bundle.")]
-MovedData = Annotated[Path | None, Option(help="Where the run's images are now.")]
+RunArgument = Annotated[
+    Path | None, Argument(metavar="RUN", help="A run. Default: the newest under ./runs.")
+]
+ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A run or a bundle.")]
+MovedData = Annotated[Path | None, Option(metavar="DATA", help="Where the run's images are now.")]
 JudgingData = Annotated[
     list[Path] | None,
     Option(
         help="Where the run's images are now, or another labelled set to use whole. "
         "Repeat it for several folders.",
-        metavar="PATH",
+        metavar="DATA",
     ),
 ]
-JsonFile = Annotated[Path | None, file_to_write("Also write the result here, as JSON.")]
-JunitFile = Annotated[Path | None, file_to_write("Also write a JUnit case for each figure here.")]
-MarkdownFile = Annotated[
-    Path | None, file_to_write("Also write a summary for a pull request here.")
+JsonFile = Annotated[Path | None, file_to_write("The result, as JSON.")]
+JunitFile = Annotated[Path | None, file_to_write("A JUnit case for each bundle and figure.")]
+MarkdownFile = Annotated[Path | None, file_to_write("A summary for a pull request.")]
+MoreData = Annotated[
+    list[Path] | None, Argument(metavar="MORE", help="More folders, after that of --data.")
 ]
-MoreData = Annotated[list[Path] | None, Argument(help="More folders, after that of --data.")]
-Threads = Annotated[int, Option(help="Threads for the runtime.")]
-Seed = Annotated[int | None, Option(help="Seeds training, but not the split.")]
+NewRun = Annotated[Path | None, Option(metavar="RUN", help="The new run. Default: under ./runs.")]
+Resume = Annotated[bool, Option("--resume", help="Continue --out, or the newest run.")]
+Threads = Annotated[int, Option(metavar="N", help="Threads for the runtime.")]
+Seed = Annotated[int | None, Option(metavar="N", help="Seeds training, but not the split.")]
 DataArgument = Annotated[
     list[Path],
-    Argument(help="One or more downloads, folders per class, or images with a label table."),
+    Argument(
+        metavar="DATA",
+        help="One or more downloads, folders per class, or images with a label table.",
+    ),
 ]
-Preset = Annotated[str | None, Option(help="accurate (the default), edge, tiny or paper.")]
-Config = Annotated[Path | None, Option(help="A TOML file of changes to the preset.")]
+Preset = Annotated[
+    str | None, Option(metavar="NAME", help="accurate (the default), edge, tiny or paper.")
+]
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="A TOML file of changes to the preset.")
+]
 TensorBoard = Annotated[
     bool, Option("--tensorboard", help="Log each epoch to the run's tensorboard folder.")
 ]
-Epochs = Annotated[int | None, Option(help="Epochs in both stages together.")]
+Epochs = Annotated[int | None, Option(metavar="N", help="Epochs in both stages together.")]
 
 Labels: TypeAlias = "LabelOptions | None"
 
 
 def _label_options(
-    table: Annotated[Path | None, Option("--labels", help="The label table, if not found.")] = None,
-    image_column: Annotated[str | None, Option(help="The table's column of image names.")] = None,
-    label_column: Annotated[str | None, Option(help="The table's column of labels.")] = None,
+    table: Annotated[
+        Path | None,
+        Option(
+            "--labels",
+            metavar="FILE",
+            rich_help_panel=_LABELS,
+            help="The label table, where it is not found by itself.",
+        ),
+    ] = None,
+    image_column: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", rich_help_panel=_LABELS, help="The table's column of image names."
+        ),
+    ] = None,
+    label_column: Annotated[
+        str | None,
+        Option(metavar="COLUMN", rich_help_panel=_LABELS, help="The table's column of labels."),
+    ] = None,
     group_column: Annotated[
-        str | None, Option(help="The table's column of patients or lesions.")
+        str | None,
+        Option(
+            metavar="COLUMN",
+            rich_help_panel=_LABELS,
+            help="The table's column of patients or lesions.",
+        ),
     ] = None,
     skip_missing: Annotated[
-        bool, Option("--skip-missing", help="Leave out rows without an image.")
+        bool,
+        Option("--skip-missing", rich_help_panel=_LABELS, help="Leave out rows without an image."),
     ] = False,
     mapped: Annotated[
         list[str] | None,
-        Option("--map", metavar="LABEL=CLASS", help="Put a label in a class. Repeat it for more."),
+        Option(
+            "--map",
+            metavar="LABEL=CLASS",
+            rich_help_panel=_LABELS,
+            help="Put a label in a class. Repeat it for more.",
+        ),
     ] = None,
     ignore_label: Annotated[
         list[str] | None,
-        Option(metavar="LABEL", help="Leave out the images with this label. Repeat it for more."),
+        Option(
+            metavar="LABEL",
+            rich_help_panel=_LABELS,
+            help="Leave out the images with this label. Repeat it for more.",
+        ),
     ] = None,
 ) -> "LabelOptions":
     from skinedge.data.options import LabelOptions

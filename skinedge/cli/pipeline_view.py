@@ -1,9 +1,10 @@
-"""What run prints."""
+"""What run and demo print."""
 
 import shlex
 
 from skinedge.cli.bench_view import show_benchmark
 from skinedge.cli.tables import percent, printable
+from skinedge.workflows.demo import DemoResult
 from skinedge.workflows.pipeline import PipelineResult
 
 
@@ -27,3 +28,9 @@ def show_pipeline(result: PipelineResult) -> None:
     if waiting := [each.bundle for each in result.bundles if each.command]:
         print(f"These need their own device for a verdict: {', '.join(waiting)}")
     print(f"Report: {printable(str(result.report))}")
+
+
+def show_demo(result: DemoResult) -> None:
+    show_benchmark(result)
+    print(f"\nReport: {printable(str(result.report))}")
+    print("This model knows only generated spots. To train on your own images: skinedge run DATA")

@@ -9,6 +9,7 @@ from skinedge.data.synthetic import write_synthetic
 from skinedge.errors import InputError
 from skinedge.export.bundles import export_bundles
 from skinedge.quantization.quantize import quantize
+from skinedge.report.page import write_report
 from skinedge.run import new_run_folder
 from skinedge.storage import PRESET_FOLDER, StrPath
 from skinedge.workflows.train import train
@@ -17,8 +18,12 @@ from skinedge.workflows.train import train
 _LESIONS_PER_CLASS = 700
 
 
-def demo(out: StrPath | None = None) -> Benchmark:
-    """Train, quantize, export and bench. The run is `out`, and holds its own images."""
+class DemoResult(Benchmark):
+    report: Path
+
+
+def demo(out: StrPath | None = None) -> DemoResult:
+    """Train, quantize, export, bench and report. The run is `out`, and holds its own images."""
     run = Path(out) if out is not None else new_run_folder("demo")
     if run.is_file() or any(run.glob("*")):
         raise InputError(f"{run} is not an empty folder. Give another --out.")
@@ -33,4 +38,6 @@ def demo(out: StrPath | None = None) -> Benchmark:
     note("\n== export")
     export_bundles(run, target="all")
     note("\n== bench")
-    return benchmark(run)
+    result = benchmark(run)
+    note("\n== report")
+    return DemoResult(**dict(result), report=write_report(run))

@@ -1,44 +1,30 @@
 """The commands, one module for each group. Each calls one public function and shows its result."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
-from typer.core import TyperGroup
 
 from skinedge.cli.commands import judging, more, start, steps, using
+from skinedge.cli.help import listing
 
 _GROUPS = {
-    "Start here": start,
-    "The steps that run takes": steps,
-    "Use a model": using,
-    "Evaluate and adapt": judging,
-    "More": more,
+    "Start here": start.commands,
+    "The steps that run takes": steps.commands,
+    "Use a model": using.commands,
+    "Evaluate and adapt": judging.commands,
+    "More": more.commands,
 }
 
-
-class _GroupedHelp(TyperGroup):
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, self.commands))
-        for title, module in _GROUPS.items():
-            own = typer.main.get_group(module.commands)
-            # A command with commands of its own, which is `data`, is the first step.
-            names = sorted(own.commands, key=lambda n: not isinstance(own.commands[n], TyperGroup))
-            with formatter.section(title):
-                formatter.write_dl(
-                    [(n.ljust(width), own.commands[n].get_short_help_str(200)) for n in names]
-                )
-
-
 app = typer.Typer(
-    cls=_GroupedHelp,
+    cls=listing(_GROUPS),
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for _group in _GROUPS.values():
-    app.add_typer(_group.commands)
+    app.add_typer(_group)
 
 
 def _show_version(wanted: bool) -> None:

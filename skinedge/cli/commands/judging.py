@@ -8,11 +8,14 @@ from typer import Argument, Option
 
 import skinedge
 from skinedge.cli import options
+from skinedge.cli.help import Sectioned
 
 commands = typer.Typer()
 
+_MODEL = "Describing the models"
 
-@commands.command("eval")
+
+@commands.command("eval", cls=Sectioned)
 @options.reads_labels
 def evaluate(
     model: options.ModelArgument,
@@ -23,13 +26,14 @@ def evaluate(
         Option(metavar="COLUMN", help="Also score each value of this column. Repeat it for more."),
     ] = None,
     prevalence: Annotated[
-        float | None, Option(help="The malignant share for predictive values, as in 0.02.")
+        float | None,
+        Option(metavar="SHARE", help="The malignant share for predictive values, as in 0.02."),
     ] = None,
     robustness: Annotated[
         bool, Option("--robustness", help="Also score turned, blurred and other altered copies.")
     ] = False,
     predictions: Annotated[
-        Path | None, options.file_to_write("Write each image's scores here, as CSV.")
+        Path | None, options.file_to_write("Each image's scores, as CSV.")
     ] = None,
     json: options.JsonFile = None,
     labels: options.Labels = None,
@@ -51,21 +55,27 @@ def evaluate(
     options.show_and_save(show_evaluation, result, json)
 
 
-@commands.command()
+@commands.command(cls=Sectioned)
 @options.reads_labels
 def adapt(
-    run: Annotated[Path, Argument(help="A trained run.")],
+    run: Annotated[Path, Argument(metavar="RUN", help="A trained run.")],
     data: options.DataArgument,
-    out: Annotated[Path | None, Option(help="The new run. Default: under ./runs.")] = None,
+    out: options.NewRun = None,
     epochs: Annotated[
         int | None,
-        Option(help="Default: 6. With 0, the weights stay and only limits are refitted."),
+        Option(
+            metavar="N",
+            help="Epochs of fine-tuning. Default: 6. With 0, the weights stay, and only the "
+            "guard and the thresholds are fitted again.",
+        ),
     ] = None,
-    config: Annotated[Path | None, Option(help="A TOML file of changes to the settings.")] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="A TOML file of changes to the settings.")
+    ] = None,
     parent_data: Annotated[
-        Path | None, Option(help="Where the first run's images are now.")
+        Path | None, Option(metavar="DATA", help="Where the first run's images are now.")
     ] = None,
-    resume: Annotated[bool, Option("--resume", help="Continue --out, or the newest run.")] = False,
+    resume: options.Resume = False,
     json: options.JsonFile = None,
     labels: options.Labels = None,
 ) -> None:
@@ -85,11 +95,11 @@ def adapt(
     options.show_and_save(show_adaptation, result, json)
 
 
-@commands.command()
+@commands.command(cls=Sectioned)
 @options.reads_labels
 def compare(
     first: Annotated[Path, Argument(metavar="A", help="A run or a bundle.")],
-    second: Annotated[Path, Argument(metavar="B", help="Another.")],
+    second: Annotated[Path, Argument(metavar="B", help="The run or bundle to compare with it.")],
     data: options.JudgingData = None,
     json: options.JsonFile = None,
     labels: options.Labels = None,
@@ -101,33 +111,90 @@ def compare(
     options.show_and_save(show_comparison, result, json)
 
 
-@commands.command()
+@commands.command(cls=Sectioned)
 @options.reads_labels
 def parity(
-    reference: Annotated[Path, Argument(help="The model to match: an .onnx or .xml file.")],
+    reference: Annotated[
+        Path, Argument(metavar="REFERENCE", help="The model to match: an .onnx or .xml file.")
+    ],
     candidates: Annotated[
-        list[Path], Argument(help="Its copies: .onnx, .xml, or a .csv of their probabilities.")
+        list[Path],
+        Argument(
+            metavar="CANDIDATE", help="Its copies: .onnx, .xml, or a .csv of their probabilities."
+        ),
     ],
     data: Annotated[
-        list[Path], Option(metavar="PATH", help="Labelled images. Repeat it for more.")
+        list[Path],
+        Option(
+            metavar="DATA",
+            help="Labelled images that the models were not trained on. Repeat it for more.",
+        ),
     ],
-    classes: Annotated[str, Option(help="In the models' order, as in MEL,NV,BCC.")],
-    mean: Annotated[str | None, Option(help="One number or three, on a 0 to 1 scale.")] = None,
-    std: Annotated[str | None, Option(help="One number or three, on a 0 to 1 scale.")] = None,
-    size: Annotated[str | None, Option(help="224 or 192x256, if the model takes any.")] = None,
-    resize: Annotated[str, Option(help="whole, crop, or crop:0.875 for a tighter one.")] = "whole",
-    channels: Annotated[Literal["rgb", "bgr"], Option(help="The order that it takes.")] = "rgb",
-    output: Annotated[str | None, Option(help="The output that holds the classes' scores.")] = None,
+    classes: Annotated[
+        str,
+        Option(
+            metavar="CODES",
+            rich_help_panel=_MODEL,
+            help="The classes in the models' order, as in MEL,NV,BCC.",
+        ),
+    ],
+    mean: Annotated[
+        str | None,
+        Option(
+            metavar="NUMBERS",
+            rich_help_panel=_MODEL,
+            help="What is subtracted from each pixel, on a 0 to 1 scale: one number or three.",
+        ),
+    ] = None,
+    std: Annotated[
+        str | None,
+        Option(
+            metavar="NUMBERS",
+            rich_help_panel=_MODEL,
+            help="What it is then divided by, on the same scale.",
+        ),
+    ] = None,
+    size: Annotated[
+        str | None,
+        Option(
+            metavar="PIXELS",
+            rich_help_panel=_MODEL,
+            help="224 or 192x256, for a model that takes any size.",
+        ),
+    ] = None,
+    resize: Annotated[
+        str,
+        Option(
+            metavar="HOW",
+            rich_help_panel=_MODEL,
+            help="whole, crop, or crop:0.875 for a tighter one.",
+        ),
+    ] = "whole",
+    channels: Annotated[
+        Literal["rgb", "bgr"],
+        Option(rich_help_panel=_MODEL, help="The order of the input's colours."),
+    ] = "rgb",
+    output: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            rich_help_panel=_MODEL,
+            help="The output that holds the classes' scores.",
+        ),
+    ] = None,
     threshold: Annotated[
-        float | None, Option(help="Also judge a flag from this malignant probability.")
+        float | None,
+        Option(metavar="SHARE", help="Also judge a flag from this malignant probability."),
     ] = None,
     runtime: Annotated[
         Literal["onnx", "openvino", "tensorrt"] | None,
         Option(help="Runs the candidates. Default: by each one's suffix."),
     ] = None,
-    margins: Annotated[str | None, Option(help="A TOML file of margins, or strict.")] = None,
+    margins: Annotated[
+        str | None, Option(metavar="FILE", help="A TOML file of margins, or strict.")
+    ] = None,
     threads: options.Threads = 1,
-    report: Annotated[Path | None, options.file_to_write("Also write an HTML report here.")] = None,
+    report: Annotated[Path | None, options.file_to_write("An HTML report of the verdicts.")] = None,
     json: options.JsonFile = None,
     junit: options.JunitFile = None,
     markdown: options.MarkdownFile = None,
@@ -135,7 +202,7 @@ def parity(
 ) -> None:
     """Judge anyone's ONNX or OpenVINO model against its reference.
 
-    It exits as bench does: with 1 if parity fails, and 3 if it is not proven.
+    It exits with 1 if parity fails, and 3 if it is not proven.
     """
     from skinedge.cli.bench_view import show_benchmark
 

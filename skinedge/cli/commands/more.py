@@ -8,19 +8,26 @@ from typer import Option
 
 import skinedge
 from skinedge.cli import options
+from skinedge.cli.help import Sectioned
 
 commands = typer.Typer()
 
 
-@commands.command()
+@commands.command(cls=Sectioned)
 @options.reads_labels
 def sweep(
     data: options.DataArgument,
     vary: Annotated[
-        list[str], Option(help="KEY=VALUE,VALUE, as in alpha=0.3,0.55. Repeat it for a grid.")
+        list[str],
+        Option(
+            metavar="KEY=VALUES",
+            help="A setting and its values, as in alpha=0.3,0.55. Repeat it for a grid.",
+        ),
     ],
-    out: Annotated[Path, Option(help="The folder of runs. Give it again to continue.")],
-    seeds: Annotated[int, Option(help="How many runs of each setting.")] = 3,
+    out: Annotated[
+        Path, Option(metavar="DIR", help="The folder of runs. Give it again to continue.")
+    ],
+    seeds: Annotated[int, Option(metavar="N", help="How many runs of each setting.")] = 3,
     preset: options.Preset = None,
     config: options.Config = None,
     epochs: options.Epochs = None,
@@ -29,7 +36,7 @@ def sweep(
     ] = False,
     labels: options.Labels = None,
 ) -> None:
-    """Train with each value of a setting, and compare them in a table and a plot."""
+    """Train with each value of a setting, and compare the scores."""
     from skinedge.cli.sweep_view import parsed_values, show_sweep
 
     result = skinedge.sweep(
@@ -46,9 +53,9 @@ def sweep(
     show_sweep(result)
 
 
-@commands.command()
+@commands.command(cls=Sectioned)
 def doctor() -> None:
-    """Say which targets this machine can export and run, and how to get the others."""
+    """Say what this machine can export and run, and what it lacks."""
     found = skinedge.doctor()
     print(f"Device: {found.device}")
     for ability in found.abilities:

@@ -8,23 +8,25 @@ from typer import Option
 
 import skinedge
 from skinedge.cli import options
+from skinedge.cli.help import Sectioned
 from skinedge.targets import TARGETS
 
 commands = typer.Typer()
 
 
-@commands.command()
+@commands.command(cls=Sectioned)
 @options.reads_labels
 def run(
     data: options.DataArgument,
     out: Annotated[
-        Path | None, Option(help="The run. Default: under ./runs, named after the data.")
+        Path | None,
+        Option(metavar="RUN", help="The run. Default: under ./runs, named after the data."),
     ] = None,
     preset: options.Preset = None,
     config: options.Config = None,
     epochs: options.Epochs = None,
     seed: options.Seed = None,
-    target: Annotated[str, Option(help=f"{', '.join(TARGETS)} or all.")] = "all",
+    target: Annotated[str, Option(metavar="NAME", help=f"{', '.join(TARGETS)} or all.")] = "all",
     tensorboard: options.TensorBoard = False,
     json: options.JsonFile = None,
     junit: options.JunitFile = None,
@@ -33,8 +35,8 @@ def run(
 ) -> None:
     """Go from your images to bundles, verdicts and a report.
 
-    It checks, trains, quantizes, exports, benches and reports, and exits as bench does. Run again,
-    it skips what is finished and current.
+    It checks, trains, quantizes, exports, benches and reports. Run again, it skips what is
+    finished and current. It exits with 1 if parity fails, and 3 if it is not proven.
     """
     result = skinedge.run_pipeline(
         data,
@@ -52,13 +54,13 @@ def run(
     options.finish_with_verdicts(show_pipeline, result, json, junit, markdown)
 
 
-@commands.command()
+@commands.command(cls=Sectioned)
 def demo(
-    out: Annotated[Path | None, Option(help="The new run. Default: under ./runs.")] = None,
+    out: options.NewRun = None,
 ) -> None:
     """Run the whole journey on generated images, with no download."""
-    from skinedge.cli.bench_view import show_benchmark
-
     result = skinedge.demo(out)
-    show_benchmark(result)
+    from skinedge.cli.pipeline_view import show_demo
+
+    show_demo(result)
     raise typer.Exit(result.exit_code)
