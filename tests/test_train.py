@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 
 import skinedge
 from skinedge.data.dataset import Dataset
+from skinedge.model.backbone import Trunk
 from skinedge.model.checkpoints import trained_network
 from skinedge.model.hardware import CPU, Hardware
 from skinedge.model.network import Network
@@ -126,7 +127,9 @@ def test_existing_run_is_never_overwritten(cli, trained, small_data):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--weights", "pretrained"], "could not be had.*--weights FILE"),
+        (["--weights", "pretrained"], "could not be had.*/model.safetensors .*--weights FILE"),
+        (["--weights", "pretrained", "--backbone", "resnet18.a9"], "none under.*Try resnet18.a1"),
+        (["--weights", "pretrained", "--backbone", "resnet200"], "none under.*another backbone"),
         (["--weights", "absent.safetensors"], "no weights file"),
         (["--backbone", "resnet19"], "no backbone called"),
         (["--preset", "huge"], "no preset"),
@@ -138,6 +141,27 @@ def test_bad_options_stop_before_a_run_is_made(train, options, message):
     assert result.code == 2
     assert re.search(message, result.err)
     assert not Path("run").exists()
+
+
+def test_xception_is_sought_where_timm_keeps_it_and_loads_from_that_kind_of_file(
+    monkeypatch, tmp_path
+):
+    def unreachable(_, request, *__):
+        asked.append(request.full_url)
+        raise OSError
+
+    asked, settings = [], preset_settings("paper").model
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    monkeypatch.setattr("urllib.request.OpenerDirector.open", unreachable)
+    with pytest.raises(skinedge.InputError) as refusal:
+        Trunk(settings, initial_weights=True)
+    assert f"Download {asked[0]} " in str(refusal.value)
+
+    weights = timm.create_model("legacy_xception").state_dict()
+    torch.save(weights, "xception.pth", _use_new_zipfile_serialization=False)
+    trunk = Trunk(settings.model_copy(update={"weights": "xception.pth"}), initial_weights=True)
+    assert torch.equal(trunk.layers.conv1.weight, weights["conv1.weight"])
 
 
 @pytest.mark.parametrize(

@@ -262,7 +262,7 @@ def test_operating_point_belongs_to_the_run(cli, tiny, small_data, tiny_config):
         return {Bundle.open(folder).manifest.flag.sensitivity for folder in folders}
 
     export = "export", tiny.folder, "--precision", "fp32", "--target"
-    assert "onnx-fp32 now flag there too" in cli(*export, "android", "--sensitivity", 0.5).err
+    assert "also written into onnx-fp32" in cli(*export, "android", "--sensitivity", 0.5).err
     assert sensitivities() == {0.5}
     assert cli(*export, "onnx").code == 0
     assert sensitivities() == {0.5}

@@ -40,8 +40,9 @@ def set_operating_point(
             _set_flag(run, bundle, flag)
     if changed:
         note(
-            f"{', '.join(each.name for each in changed)} now flag there too. Their verdicts are "
-            "void until you run bench again, and copies on devices keep the old threshold."
+            f"The new threshold is also written into {', '.join(each.name for each in changed)}. "
+            "Earlier verdicts are void until you run bench again, and copies on devices keep the "
+            "old threshold."
         )
     return flag
 

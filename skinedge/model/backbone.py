@@ -136,9 +136,21 @@ def _create(settings: ModelSettings, *, pretrained: bool) -> Any:
             raise InputError(f"timm cannot build {name}: {error}") from error
         raise InputError(
             f"The pretrained weights of {name} could not be had ({type(error).__name__}). "
-            "Download its model.safetensors from huggingface.co/timm and give it with "
-            "`--weights FILE`, or train from scratch with `--weights none`."
+            f"{_way_to_weights(name)}, or train from scratch with `--weights none`."
         ) from error
+
+
+def _way_to_weights(name: str) -> str:
+    """timm keeps most weights on the hub, but not those of the paper's Xception."""
+    model, _, tag = name.partition(".")
+    offered = timm.list_pretrained(f"{model}.*")
+    if not offered or (tag and name not in offered):
+        return f"timm lists none under that name. Try {some_of(offered) or 'another backbone'}"
+    source = timm.get_pretrained_cfg(name)
+    assert source
+    file = source.hf_hub_filename or "model.safetensors"
+    on_hub = source.hf_hub_id and f"https://huggingface.co/{source.hf_hub_id}/resolve/main/{file}"
+    return f"Download {on_hub or source.url} and give it with `--weights FILE`"
 
 
 def _cut(backbone: Any, stages: list[str], settings: ModelSettings) -> torch.fx.GraphModule:
