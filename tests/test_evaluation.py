@@ -20,8 +20,10 @@ from skinedge.bench.judge import Candidate, Judge
 from skinedge.bench.testset import DataInfo, JudgingSet
 from skinedge.bench.timing import Measurement
 from skinedge.data.subgroups import subgroups
+from skinedge.evaluation.comparison import Difference, SideBySide
 from skinedge.flag import FlagRule
 from skinedge.metrics.auc import auc_estimate, auc_gain
+from skinedge.metrics.figures import Estimate
 from skinedge.run import Run
 from skinedge.settings import ParitySettings
 
@@ -190,6 +192,36 @@ def test_compare_finds_no_winner_between_a_model_and_its_int8_copy(cli, demo_run
         each["performance"] for each in json.loads(Path("c.json").read_text())["models"]
     )
     assert second["size_mb"] < first["size_mb"]
+
+
+@pytest.mark.parametrize("leader", "AB")
+@pytest.mark.parametrize(
+    ("sensitivity", "auc_leads", "better"),
+    [
+        ((-0.22, -0.38, -0.07), True, False),  # a loss that Holm's correction would excuse
+        ((-0.10, -0.25, 0.02), False, False),  # no more than another threshold
+        ((-0.01, -0.05, 0.03), True, True),
+        ((0.00, -0.05, 0.05), False, True),
+    ],
+)
+def test_specificity_bought_with_missed_cancers_is_not_better(
+    leader, sensitivity, auc_leads, better
+):
+    def figure(name, value, low, high, leads):
+        if leader == "A":
+            value, low, high = -value, -high, -low
+        side = {"A": "first", "B": "second"}[leader] if leads else None
+        gain = Estimate(value=value, low=low, high=high)
+        return Difference.model_construct(name=name, gain=gain, lead=side)
+
+    figures = [
+        figure("flag AUC", 0.04, 0.02 if auc_leads else -0.05, 0.12, auc_leads),
+        figure("flag sensitivity", *sensitivity, False),
+        figure("flag specificity", 0.22, 0.11, 0.37, True),
+    ]
+    summary = SideBySide.model_construct(figures=figures).conclusion("A", "B")
+    assert summary.startswith(f"{leader} is better") == better
+    assert summary.endswith("but is behind in flag sensitivity.") != better
 
 
 def test_compare_names_the_better_run_by_the_scores_that_eval_gives(

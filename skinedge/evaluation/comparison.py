@@ -16,6 +16,7 @@ from skinedge.outputs import Outputs
 from skinedge.storage import Record
 
 _LEVEL = 0.05
+_TRADED = ("flag sensitivity", "flag specificity")
 
 
 class Difference(Record):
@@ -44,10 +45,23 @@ class SideBySide(Record):
         if not (ours or theirs):
             lesions = f"{self.data.lesions:,} lesions"
             return f"Neither is shown to be better: on {lesions}, no difference is beyond chance."
-        better = first if ours else second
-        return (
-            f"{better} is better: it leads in {ours or theirs}, and is not shown to trail in any."
-        )
+        leader, leads = (first, ours) if ours else (second, theirs)
+        if behind := ", ".join(self._behind("first" if ours else "second")):
+            return (
+                f"Neither is shown to be better: {leader} leads in {leads}, but is behind in "
+                f"{behind}."
+            )
+        return f"{leader} is better: it leads in {leads}, and is not shown to trail in any."
+
+    def _behind(self, leader: Literal["first", "second"]) -> Iterator[str]:
+        """Without Holm's correction, which guards against a false lead but would hide harm."""
+        sign = 1 if leader == "second" else -1
+        # Any model can gain in one of the flag's figures, by moving its threshold.
+        by_threshold = all(each.name in _TRADED for each in self.figures if each.lead)
+        for each in self.figures:
+            traded = by_threshold and each.name in _TRADED and sign * each.gain.value < 0
+            if traded or max(sign * each.gain.low, sign * each.gain.high) < 0:
+                yield each.name
 
 
 class _Gain(NamedTuple):
