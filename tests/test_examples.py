@@ -32,6 +32,17 @@ def test_example_prints_what_skinedge_predicts(target, demo_run, small_images):
 
 
 @pytest.mark.parametrize("target", ["onnx", "openvino", "tensorrt"])
+@pytest.mark.parametrize("flagged", [True, False])
+def test_example_flags_what_skinedge_flags(target, flagged, demo_run, small_images):
+    classifier = skinedge.load(demo_run)
+    answers = ((each, classifier.predict(each)) for each in sorted(small_images.glob("*.jpg")))
+    image = next(each for each, found in answers if found.assessable and found.flagged == flagged)
+    example, bundle = ROOT / "export" / target / "classify.py", demo_run / f"export/{target}-fp32"
+    process = succeeded(python(example, bundle, image, PYTHONPATH=STAND_INS))
+    assert ("FLAGGED" in process.stderr) == flagged
+
+
+@pytest.mark.parametrize("target", ["onnx", "openvino", "tensorrt"])
 def test_example_gives_no_class_for_a_black_frame(target, demo_run, tmp_path):
     Image.new("RGB", (64, 64)).save(image := tmp_path / "black.png")
     example, bundle = ROOT / "export" / target / "classify.py", demo_run / f"export/{target}-int8"
