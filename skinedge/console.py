@@ -25,6 +25,10 @@ def warn(message: str) -> None:
     note(f"Warning: {message}")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
 def some_of(names: Iterable[object], limit: int = 5) -> str:
     """Join the first few names, for messages about a list that may be long."""
     texts = [str(name) for name in names]

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -90,8 +91,9 @@ def test_changed_image_is_noticed(cli, run):
 
 def test_margins_are_settings(cli, run):
     Path("margins.toml").write_text('class_sensitivity = 0.5\ncritical = ["BCC"]\n')
-    result = cli("bench", run, "--target", "onnx-fp32", "--margins", "margins.toml")
-    assert (result.code, "BCC sensitivity is not proven" in result.out) == (3, True)
+    result = cli("bench", run, "--target", "onnx", "--margins", "margins.toml")
+    assert result.code == 3
+    assert re.search("onnx-fp32, onnx-fp16.*: BCC sensitivity is not proven", result.out)
     _, found = bench(cli, run, "--target", "onnx-fp32", "--margins", "strict")
     assert found["bundles"][0]["parity"]["figures"][0]["margin"] == 0.01
 

@@ -1,5 +1,6 @@
 """The tables that bench prints."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from skinedge.bench.timing import Latency, Performance
@@ -25,10 +26,21 @@ def show_benchmark(result: Benchmark) -> None:
     _show_changes(result.bundles)
     _show_not_run(result.bundles)
     _show_parity(result.bundles, result.reference.name if result.reference else "FP32 model")
-    for verdict in result.bundles:
-        for line in explanations(verdict):
-            print(printable(f"{verdict.bundle}: {line}"))
+    _show_explanations(result.bundles)
     _show_kept([*result.other_devices, *result.other_data])
+
+
+def _show_explanations(verdicts: list[BundleVerdict]) -> None:
+    """On a small test split every bundle lacks the same lesions, which is said once."""
+    unproven: dict[str, list[str]] = defaultdict(list)
+    for verdict in verdicts:
+        for line in explanations(verdict):
+            if verdict.verdict == "INCONCLUSIVE":
+                unproven[line].append(verdict.bundle)
+            else:
+                print(printable(f"{verdict.bundle}: {line}"))
+    for line, names in unproven.items():
+        print(printable(f"{', '.join(names)}: {line}"))
 
 
 def _show_kept(verdicts: list[BundleVerdict]) -> None:

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from skinedge.bundle import NOTICE
+from skinedge.console import counted
 from skinedge.errors import InputError
 from skinedge.images import Pixels
 from skinedge.report import wording
@@ -55,7 +56,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        counted=wording.counted,
+        counted=counted,
         data_uri=_data_uri,
         decimal=wording.decimal,
         percent=wording.percent,

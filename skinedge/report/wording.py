@@ -44,10 +44,6 @@ def decimal(value: float | None, places: int = 3) -> str:
     return UNKNOWN if value is None else f"{round(value, places) + 0:,.{places}f}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
 def leak_mark(run: Run) -> str:
     """What every figure of a run with the paper's split must carry. Empty for any other."""
     if (leak := run.leak) is None:

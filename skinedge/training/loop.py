@@ -9,7 +9,7 @@ from functools import partial
 import torch
 
 from skinedge import distributed
-from skinedge.console import note, track, warn
+from skinedge.console import counted, note, track, warn
 from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset, classes_of_strata
 from skinedge.errors import WorkError
@@ -96,7 +96,7 @@ class Trainer:
             note(f"Resuming after epoch {len(self.history)}")
 
     def fit(self, run: Run, log: Callable[[Epoch], None] | None = None) -> None:
-        note(f"Training for {self.settings.epochs} epochs on {self.hardware}")
+        note(f"Training for {counted(self.settings.epochs, 'epoch')} on {self.hardware}")
         for number in range(len(self.history) + 1, self.settings.epochs + 1):
             started = time.monotonic()
             epoch = self._validate(number, *self.train_epoch(number), started)
