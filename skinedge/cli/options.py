@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeAlias, TypeVar
 
@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound="Record")
 B = TypeVar("B", bound="Benchmark")
 
-_FILES = "Files to write as well"
-_LABELS = "Reading the labels"
+_label_option = partial(Option, rich_help_panel="Reading the labels")
 
 
 def _with_folder(path: Path | None) -> Path | None:
@@ -40,7 +39,7 @@ def file_to_write(description: str) -> Any:
         dir_okay=False,
         callback=_with_folder,
         metavar="FILE",
-        rich_help_panel=_FILES,
+        rich_help_panel="Files to write as well",
     )
 
 
@@ -91,50 +90,33 @@ Labels: TypeAlias = "LabelOptions | None"
 def _label_options(
     table: Annotated[
         Path | None,
-        Option(
-            "--labels",
-            metavar="FILE",
-            rich_help_panel=_LABELS,
-            help="The label table, where it is not found by itself.",
+        _label_option(
+            "--labels", metavar="FILE", help="The label table, where it is not found by itself."
         ),
     ] = None,
     image_column: Annotated[
-        str | None,
-        Option(
-            metavar="COLUMN", rich_help_panel=_LABELS, help="The table's column of image names."
-        ),
+        str | None, _label_option(metavar="COLUMN", help="The table's column of image names.")
     ] = None,
     label_column: Annotated[
-        str | None,
-        Option(metavar="COLUMN", rich_help_panel=_LABELS, help="The table's column of labels."),
+        str | None, _label_option(metavar="COLUMN", help="The table's column of labels.")
     ] = None,
     group_column: Annotated[
         str | None,
-        Option(
-            metavar="COLUMN",
-            rich_help_panel=_LABELS,
-            help="The table's column of patients or lesions.",
-        ),
+        _label_option(metavar="COLUMN", help="The table's column of patients or lesions."),
     ] = None,
     skip_missing: Annotated[
-        bool,
-        Option("--skip-missing", rich_help_panel=_LABELS, help="Leave out rows without an image."),
+        bool, _label_option("--skip-missing", help="Leave out rows without an image.")
     ] = False,
     mapped: Annotated[
         list[str] | None,
-        Option(
-            "--map",
-            metavar="LABEL=CLASS",
-            rich_help_panel=_LABELS,
-            help="Put a label in a class. Repeat it for more.",
+        _label_option(
+            "--map", metavar="LABEL=CLASS", help="Put a label in a class. Repeat it for more."
         ),
     ] = None,
     ignore_label: Annotated[
         list[str] | None,
-        Option(
-            metavar="LABEL",
-            rich_help_panel=_LABELS,
-            help="Leave out the images with this label. Repeat it for more.",
+        _label_option(
+            metavar="LABEL", help="Leave out the images with this label. Repeat it for more."
         ),
     ] = None,
 ) -> "LabelOptions":

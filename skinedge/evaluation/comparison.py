@@ -45,17 +45,19 @@ class SideBySide(Record):
         if not (ours or theirs):
             lesions = f"{self.data.lesions:,} lesions"
             return f"Neither is shown to be better: on {lesions}, no difference is beyond chance."
-        leader, leads = (first, ours) if ours else (second, theirs)
-        if behind := ", ".join(self._behind("first" if ours else "second")):
+        leader, leads, sign = (first, ours, -1) if ours else (second, theirs, 1)
+        if behind := ", ".join(self._behind(sign)):
             return (
                 f"Neither is shown to be better: {leader} leads in {leads}, but is behind in "
                 f"{behind}."
             )
         return f"{leader} is better: it leads in {leads}, and is not shown to trail in any."
 
-    def _behind(self, leader: Literal["first", "second"]) -> Iterator[str]:
-        """Without Holm's correction, which guards against a false lead but would hide harm."""
-        sign = 1 if leader == "second" else -1
+    def _behind(self, sign: int) -> Iterator[str]:
+        """Without Holm's correction, which guards against a false lead but would hide harm.
+
+        `sign` is that of a gain in the leader's favour.
+        """
         # Any model can gain in one of the flag's figures, by moving its threshold.
         by_threshold = all(each.name in _TRADED for each in self.figures if each.lead)
         for each in self.figures:

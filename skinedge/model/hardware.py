@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from skinedge import distributed
-from skinedge.console import warn
+from skinedge.console import counted, warn
 from skinedge.errors import UnavailableError
 from skinedge.images import Pixels
 from skinedge.settings import TrainingSettings
@@ -54,10 +54,8 @@ class Hardware:
 
     def __str__(self) -> str:
         on_gpu = self.device.type == "cuda"
-        threads = torch.get_num_threads()
-        name = (
-            torch.cuda.get_device_name() if on_gpu else f"{threads} CPU thread{'s' * (threads > 1)}"
-        )
+        threads = counted(torch.get_num_threads(), "CPU thread")
+        name = torch.cuda.get_device_name() if on_gpu else threads
         processes = f"{distributed.size()} processes, each with " if distributed.size() > 1 else ""
         return f"{processes}{name} in {str(self.dtype).removeprefix('torch.')}"
 

@@ -1,5 +1,6 @@
 """The commands that score, adapt and compare models."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,7 +13,7 @@ from skinedge.cli.help import Sectioned
 
 commands = typer.Typer()
 
-_MODEL = "Describing the models"
+_model_option = partial(Option, rich_help_panel="Describing the models")
 
 
 @commands.command("eval", cls=Sectioned)
@@ -132,55 +133,31 @@ def parity(
     ],
     classes: Annotated[
         str,
-        Option(
-            metavar="CODES",
-            rich_help_panel=_MODEL,
-            help="The classes in the models' order, as in MEL,NV,BCC.",
-        ),
+        _model_option(metavar="CODES", help="The classes in the models' order, as in MEL,NV,BCC."),
     ],
     mean: Annotated[
         str | None,
-        Option(
+        _model_option(
             metavar="NUMBERS",
-            rich_help_panel=_MODEL,
             help="What is subtracted from each pixel, on a 0 to 1 scale: one number or three.",
         ),
     ] = None,
     std: Annotated[
         str | None,
-        Option(
-            metavar="NUMBERS",
-            rich_help_panel=_MODEL,
-            help="What it is then divided by, on the same scale.",
-        ),
+        _model_option(metavar="NUMBERS", help="What it is then divided by, on the same scale."),
     ] = None,
     size: Annotated[
         str | None,
-        Option(
-            metavar="PIXELS",
-            rich_help_panel=_MODEL,
-            help="224 or 192x256, for a model that takes any size.",
-        ),
+        _model_option(metavar="PIXELS", help="224 or 192x256, for a model that takes any size."),
     ] = None,
     resize: Annotated[
-        str,
-        Option(
-            metavar="HOW",
-            rich_help_panel=_MODEL,
-            help="whole, crop, or crop:0.875 for a tighter one.",
-        ),
+        str, _model_option(metavar="HOW", help="whole, crop, or crop:0.875 for a tighter one.")
     ] = "whole",
     channels: Annotated[
-        Literal["rgb", "bgr"],
-        Option(rich_help_panel=_MODEL, help="The order of the input's colours."),
+        Literal["rgb", "bgr"], _model_option(help="The order of the input's colours.")
     ] = "rgb",
     output: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            rich_help_panel=_MODEL,
-            help="The output that holds the classes' scores.",
-        ),
+        str | None, _model_option(metavar="NAME", help="The output that holds the classes' scores.")
     ] = None,
     threshold: Annotated[
         float | None,

@@ -55,9 +55,7 @@ def run(
 
 
 @commands.command(cls=Sectioned)
-def demo(
-    out: options.NewRun = None,
-) -> None:
+def demo(out: options.NewRun = None) -> None:
     """Run the whole journey on generated images, with no download."""
     result = skinedge.demo(out)
     from skinedge.cli.pipeline_view import show_demo
