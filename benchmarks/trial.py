@@ -1,13 +1,15 @@
-"""Train a recipe, and score it on a validation split that is widened with training lesions.
+"""Score recipes on a validation split that is widened with training lesions.
 
-Usage: python benchmarks/trial.py DATA [CONFIG.toml...]
+Usage: python benchmarks/trial.py DATA... --configs A.toml B.toml [--steps 50] [--seeds 2]
 
 The usual split has too few images of the rare classes to tell two recipes apart, and balanced
-accuracy moves with the logit adjustment alone. So recipes are compared here, by mean average
-precision and log loss. The test split is never read.
+accuracy moves with the logit adjustment alone. So recipes are compared here, by the mean of the
+sources' own mean average precision, which recognising the camera cannot raise. The test split is
+never read.
 """
 
-import sys
+import argparse
+import itertools
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -22,14 +24,16 @@ from skinedge.data.prepare import labelled_dataset
 from skinedge.data.split import split_cases
 from skinedge.model.inference import predict
 from skinedge.model.network import Network
-from skinedge.settings import SplitSettings
+from skinedge.run import folder_names
+from skinedge.settings import Settings, SplitSettings
 from skinedge.training.loop import Trainer
-from skinedge.training.request import Request
+from skinedge.training.request import Request, teacher_settings
+from skinedge.training.teachers import answers_of, targets_from, wants_own_teacher
 
 MOVED_SHARE = 0.17  # of each class's training lesions
 
 
-def widened(data: Path) -> Dataset:
+def widened(data: list[Path]) -> Dataset:
     whole = labelled_dataset(data, (), LabelOptions())
     cases = split_cases(whole.cases, SplitSettings())
     random, moved = np.random.default_rng(1), set()
@@ -41,34 +45,70 @@ def widened(data: Path) -> Dataset:
     return replace(whole, cases=cases)
 
 
-def trial(dataset: Dataset, config: str | None) -> str:
-    unadjusted = {"model.prior_correction": 0, "model.critical_boost": 0}
-    settings = Request.of(config, epochs=None).setting(unadjusted).for_new_run()
-    torch.manual_seed(settings.seed)
-    network = Network(settings.model, len(dataset.classes), initial_weights=True)
-    trainer, started = Trainer.for_training(network, dataset, settings), time.process_time()
-    for epoch in range(1, settings.epochs + 1):
-        trainer.train_epoch(epoch)
-    seconds = time.process_time() - started
+class Trials:
+    def __init__(self, dataset: Dataset, steps: int | None) -> None:
+        self._dataset, self._steps = dataset, steps
+        self._answers: dict[Settings, dict[str, torch.Tensor]] = {}  # of each teacher
 
-    pixels, labels = trainer.validation_pixels, trainer.validation.labels
-    upright, turned = (
-        predict(trainer.learner.averaged, each, trainer.hardware)["probabilities"]
-        for each in (pixels, np.rot90(pixels, axes=(1, 2)).copy())
-    )
-    precision = metrics.average_precision_score(np.eye(len(dataset.classes))[labels], upright)
-    changed = np.mean(upright.argmax(1) != turned.argmax(1))
-    return (
-        f"| {config or 'the default'} | {seconds:.0f} | {100 * precision:.1f} "
-        f"| {metrics.log_loss(labels, upright):.3f} | {100 * changed:.1f} |"
+    def row(self, config: str | None, seed: int) -> list[str]:
+        unadjusted = {"model.prior_correction": 0, "model.critical_boost": 0, "seed": seed}
+        settings = Request.of(config, epochs=None).setting(unadjusted).for_new_run()
+        trainer, seconds = self._trained(settings, self._steps)
+        found = predict(trainer.learner.averaged, trainer.validation_pixels, trainer.hardware)
+        labels, sources = trainer.validation.labels, trainer.validation.sources
+        probabilities = found["probabilities"]
+        precisions = [
+            mean_average_precision(labels[sources == n], probabilities[sources == n])
+            for n in range(len(self._dataset.folders))
+        ]
+        return [
+            config or "the default",
+            str(seed),
+            f"{seconds:.0f}",
+            *(f"{100 * each:.1f}" for each in (*precisions, np.mean(precisions))),
+            f"{metrics.log_loss(labels, probabilities):.3f}",
+        ]
+
+    def _trained(self, settings: Settings, steps: int | None) -> tuple[Trainer, float]:
+        """With its processor seconds, in which a teacher's are not counted."""
+        taught = None
+        if wants_own_teacher(settings):
+            answers = self._teachers_answers(teacher_settings(settings))
+            taught = targets_from([answers], settings.model.embedding_size)
+        torch.manual_seed(settings.seed)
+        network = Network(settings.model, len(self._dataset.classes), initial_weights=True)
+        trainer, started = Trainer(network, self._dataset, settings, taught), time.process_time()
+        trainer.batches.per_epoch = steps or trainer.batches.per_epoch
+        for epoch in range(1, settings.epochs + 1):
+            trainer.train_epoch(epoch)
+        return trainer, time.process_time() - started
+
+    def _teachers_answers(self, settings: Settings) -> dict[str, torch.Tensor]:
+        if settings not in self._answers:
+            teacher, _ = self._trained(settings, steps=None)
+            training = self._dataset.only("train")
+            self._answers[settings] = answers_of(
+                teacher.learner.averaged, training, teacher.hardware
+            )
+        return self._answers[settings]
+
+
+def mean_average_precision(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    present = np.unique(labels)
+    return np.mean(
+        [metrics.average_precision_score(labels == n, probabilities[:, n]) for n in present]
     )
 
 
 if __name__ == "__main__":
-    dataset = widened(Path(sys.argv[1]))
-    print(
-        "| Recipe | Processor seconds | Mean average precision | Log loss "
-        "| Answers changed by a quarter turn |\n" + "|---" * 5 + "|"
-    )
-    for config in sys.argv[2:] or [None]:
-        print(trial(dataset, config), flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument("--configs", nargs="+", default=[None])
+    parser.add_argument("--steps", type=int, help="in each of a student's epochs")
+    parser.add_argument("--seeds", type=int, default=2)
+    given = parser.parse_args()
+    trials = Trials(widened(given.data), given.steps)
+    titles = ["Recipe", "Seed", "Processor seconds", *folder_names(given.data), "Mean", "Log loss"]
+    print(f"| {' | '.join(titles)} |\n" + "|---" * len(titles) + "|")
+    for seed, config in itertools.product(range(given.seeds), given.configs):
+        print(f"| {' | '.join(trials.row(config, seed))} |", flush=True)

@@ -15,6 +15,8 @@ from skinedge.storage import Record
 DEFAULT_SENSITIVITY = 0.95
 # The malignancy of an image that is neither a hit nor a false alarm, whatever the flag says.
 UNKNOWN = 2
+# A source with fewer malignant lesions would let a single odd one set everyone's threshold.
+_FEWEST_LESIONS_OF_A_SOURCE = 20
 
 
 class FlagRule(Record):
@@ -60,6 +62,7 @@ class FlagValidation(NamedTuple):
     malignant: NDArray[np.float64]  # each one's malignant probability
     truth: NDArray[np.intp]  # its malignancy
     groups: NDArray[np.intp]
+    sources: NDArray[np.intp] | None = None  # its data folder
 
     @property
     def malignant_lesions(self) -> int:
@@ -68,18 +71,34 @@ class FlagValidation(NamedTuple):
     def choose(
         self, sensitivity: float = DEFAULT_SENSITIVITY, confidence: float | None = None
     ) -> FlagRule | None:
-        """The rule with the fewest false alarms that reaches `sensitivity`.
+        """The rule with the fewest false alarms that reaches `sensitivity`, pooled and by source.
 
+        Otherwise one source's many easy cancers would hide another's misses.
         None unless the images are of both kinds.
         """
         benign, malignant = (self.malignant[self.truth == side] for side in (0, 1))
         if not (len(benign) and len(malignant)):
             return None
-        share = sensitivity if confidence is None else self._share_to_find(sensitivity, confidence)
-        highest = np.sort(malignant)[-max(math.ceil(round(share * len(malignant), 9)), 1)]
+        highest = self._highest_threshold(sensitivity, confidence)
+        for source in self._large_sources():
+            try:
+                own = source._highest_threshold(sensitivity, confidence)
+            except InputError:  # it is too small for that confidence, so it must miss none
+                own = source._highest_threshold(1, None)
+            highest = min(highest, own)
         # Going halfway to the next benign image costs nothing, and leaves room for rounding.
         threshold = min((highest + benign[benign < highest].max(initial=0)) / 2, 1)
         return FlagRule(threshold=threshold, sensitivity=sensitivity, confidence=confidence)
+
+    def _large_sources(self) -> list["FlagValidation"]:
+        members = [] if self.sources is None else [self.sources == n for n in set(self.sources)]
+        parts = (FlagValidation(self.malignant[m], self.truth[m], self.groups[m]) for m in members)
+        return [each for each in parts if each.malignant_lesions >= _FEWEST_LESIONS_OF_A_SOURCE]
+
+    def _highest_threshold(self, sensitivity: float, confidence: float | None) -> float:
+        share = sensitivity if confidence is None else self._share_to_find(sensitivity, confidence)
+        scores = np.sort(self.malignant[self.truth == 1])
+        return float(scores[-max(math.ceil(round(share * len(scores), 9)), 1)])
 
     def _share_to_find(self, sensitivity: float, confidence: float) -> float:
         """Wilks's tolerance limit, for Kish's effective number of lesions.

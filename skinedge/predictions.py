@@ -21,7 +21,8 @@ HeldOut = Literal["val", "test"]
 
 def recorded_split(run: Run, split: HeldOut) -> Dataset:
     """Its labels and hashes, for when the images need not be here."""
-    return Dataset(run.folder, run.cases(split), run.info.classes)
+    first, *more = run.recorded_folders
+    return Dataset(first, run.cases(split), run.info.classes, more)
 
 
 def store_predictions(folder: Path, split: HeldOut, dataset: Dataset, outputs: Outputs) -> None:
@@ -46,9 +47,8 @@ def stored_predictions(run: Run, split: HeldOut = "test") -> Outputs:
 
 
 def flag_scores(data: Dataset, probabilities: Floats) -> FlagValidation:
-    return FlagValidation(
-        malignant_probability(probabilities, data.classes), data.malignancy, data.groups
-    )
+    malignant = malignant_probability(probabilities, data.classes)
+    return FlagValidation(malignant, data.malignancy, data.groups, data.sources)
 
 
 def validation_flag_scores(run: Run) -> FlagValidation:

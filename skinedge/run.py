@@ -18,12 +18,14 @@ from skinedge.storage import (
     Record,
     StrPath,
     own_file,
+    read_blobs,
     read_json,
     read_record,
     settle,
     sha256_of,
     staged,
     workspaces_in,
+    write_blobs,
     write_csv,
     write_record,
 )
@@ -31,7 +33,8 @@ from skinedge.storage import (
 LOCK = ".lock"
 _RUNS_FOLDER = Path("runs")
 RUN_FILE = "run.json"
-CASE_FILES = ("split.csv", "files.csv", "columns.json")
+_KEYPOINTS = "keypoints.npz"
+CASE_FILES = ("split.csv", "files.csv", "columns.json", _KEYPOINTS)
 PARENT = "parent"
 
 Split = Literal["train", "val", "test"]
@@ -49,7 +52,10 @@ class Case:
     split: Split | None = None
     sha256: str = ""
     fingerprint: str = ""  # alike for copies that were resized or saved again
+    keypoints: bytes = field(default=b"", repr=False, compare=False)  # for cropped copies
     source: int = 0  # which of the data folders holds it
+    # Its group if its folder were read alone. That decides its side, whatever folders are added.
+    group_alone: str = field(default="", compare=False)
     # The filled cells of its rows by their titles, and under the standard names patient, lesion,
     # sex, age, site, skin_type and hospital, whatever the table called those.
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)
@@ -127,6 +133,7 @@ class Run:
         write_csv(folder / "files.csv", header, file_rows)
         with staged(folder / "columns.json") as draft, draft.open("w") as file:
             json.dump({case.image: case.columns for case in cases if case.columns}, file)
+        write_blobs(folder / _KEYPOINTS, [case.keypoints for case in cases])
         write_record(folder / RUN_FILE, info)
         return cls(folder)
 
@@ -183,9 +190,15 @@ class Run:
         parent = Run(copy)
         return [parent, *parent.ancestors]
 
-    def seen_cases(self, *splits: Split) -> list[Case]:
-        """Its own cases of `splits`, and those of every ancestor."""
-        return [case for run in (self, *self.ancestors) for case in run.cases(*splits)]
+    @cached_property
+    def keypoints(self) -> dict[str, bytes] | None:
+        """By each file's hash, if the run has them. They are large, so its cases come without."""
+        path = own_file(self.folder, _KEYPOINTS)
+        if not path.exists():
+            return None
+        if len(stored := read_blobs(path)) != len(self._cases):
+            raise InputError(f"{path} is of other images. Delete it, or restore a copy.")
+        return {case.sha256: each for case, each in zip(self._cases, stored, strict=True)}
 
     @property
     def recorded_folders(self) -> list[Path]:
@@ -286,6 +299,12 @@ def as_folders(data: Folders) -> list[Path]:
     if not folders:
         raise InputError("No data folder was given. Give one or more.")
     return folders
+
+
+def folder_names(folders: Sequence[Path]) -> list[str]:
+    """What tells data folders apart in names, tables and messages."""
+    names = [folder.resolve().name for folder in folders]
+    return [name + f"-{number}" * (names.count(name) > 1) for number, name in enumerate(names, 1)]
 
 
 def _packed_folder(source: int) -> str:

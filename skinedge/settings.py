@@ -38,7 +38,7 @@ class ModelSettings(Record):
     input_size: int = Field(ge=16, le=2048)
     jpeg_decode: JpegDecode = "smallest-scale-covering-input"
     normalisation: Literal["backbone", "symmetric"]
-    head: Literal["bilinear", "pooled"] = "bilinear"
+    head: Literal["bilinear", "pooled", "bilinear-and-pooled"] = "bilinear"
     bilinear_channels: PositiveInt
     embedding_size: PositiveInt
     dropout: ShareBelowOne
@@ -66,6 +66,7 @@ class LossSettings(Record):
     consistency: NonNegativeFloat = 0
     teacher_weight: Share = 0.5
     teacher_temperature: PositiveFloat = 2
+    teacher_feature_weight: NonNegativeFloat = 0
 
     @property
     def views(self) -> int:
@@ -107,6 +108,7 @@ class StageSettings(Record):
     head_rate_factor: PositiveFloat
     weight_decay: NonNegativeFloat
     schedule: Literal["constant", "cosine"]
+    warm_up: float = Field(default=0.05, gt=0, le=1)  # the share of a cosine schedule
 
 
 class TrainingSettings(Record):
@@ -118,6 +120,16 @@ class TrainingSettings(Record):
     frozen_depthwise: bool = False
     first_scale: float = Field(default=1, gt=0, le=1)
     gradient_clip: NonNegativeFloat = 0
+
+
+class TeacherSettings(Record):
+    """The teacher that a run trains for itself first, if it is given none."""
+
+    when: Literal["never", "on-gpu", "always"] = "never"
+    backbone: str = "convnext_tiny.fb_in22k_ft_in1k"
+    weights: str = "pretrained"
+    input_size: int | None = Field(default=None, ge=16, le=2048)  # by default, the student's
+    epochs: PositiveInt = 4
 
 
 class ParitySettings(Record):
@@ -143,6 +155,7 @@ class Settings(Record):
     seed: Seed = 0
     classes: ClassTable = ()
     teachers: tuple[str, ...] = ()  # their runs' folders
+    teacher: TeacherSettings = TeacherSettings()
     split: SplitSettings = SplitSettings()
     model: ModelSettings
     loss: LossSettings

@@ -9,9 +9,12 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
+from zipfile import BadZipFile
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from skinedge.errors import InputError
@@ -108,6 +111,21 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)
         writer.writerows(rows)
+
+
+def write_blobs(path: Path, blobs: Sequence[bytes]) -> None:
+    with staged(path) as draft, draft.open("wb") as file:
+        ends = np.cumsum([0, *map(len, blobs)])
+        np.savez(file, ends=ends, content=np.frombuffer(b"".join(blobs), np.uint8))
+
+
+def read_blobs(path: Path) -> list[bytes]:
+    try:
+        with np.load(path) as stored:
+            content, ends = stored["content"], stored["ends"].tolist()
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it, or restore a copy.") from error
+    return [content[start:end].tobytes() for start, end in pairwise(ends)]
 
 
 @contextmanager

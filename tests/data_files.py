@@ -1,5 +1,7 @@
 """Data folders for the tests of the readers."""
 
+from types import SimpleNamespace
+
 import numpy as np
 from PIL import Image
 
@@ -49,6 +51,16 @@ def class_folders(folder, lesions_per_class=4, prefix="", first_seed=0):
     names = [f"{c}/{c[0]}{n}" for c in ("mel", "nv") for n in range(lesions_per_class)]
     pictures = {f"{prefix}{name}.png": lesion(seed) for seed, name in enumerate(names, first_seed)}
     return write(folder, pictures)
+
+
+def recorded(cases):
+    """As much of a run as the overlap checks read."""
+    return SimpleNamespace(
+        folder="a",
+        ancestors=[],
+        keypoints={case.sha256: case.keypoints for case in cases},
+        cases=lambda *sides: [case for case in cases if case.split in sides],
+    )
 
 
 def problems(result):

@@ -3,12 +3,12 @@
 import json
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from data_files import recorded
 from helpers import ROOT, write_clinic
 from PIL import Image
 from scipy import special
@@ -16,7 +16,7 @@ from scipy import special
 import skinedge
 from skinedge.classes import isic_classes
 from skinedge.data.dataset import Dataset
-from skinedge.data.overlap import overlap
+from skinedge.data.overlap import overlap, seen_cases
 from skinedge.model.checkpoints import best_network
 from skinedge.model.losses import partial_label_loss
 from skinedge.run import Case, Run
@@ -95,7 +95,7 @@ def test_no_held_out_lesion_of_either_run_is_trained_on(demo_run, clinic, tmp_pa
     )
     pd.concat([pd.read_csv(data / "labels.csv"), rows]).to_csv(data / "labels.csv", index=False)
     new = Run(skinedge.adapt(demo_run, data, out=tmp_path / "new", epochs=1).run)
-    assert not overlap(new.cases("train"), new.seen_cases("val", "test")).all
+    assert not overlap(new.cases("train"), seen_cases(new, "val", "test")).all
     assert not overlap(parent.cases("train"), new.cases("val", "test")).all
     assert sum(case.image.startswith("copy") for case in new.cases("val", "test")) == 24
 
@@ -189,7 +189,7 @@ def test_short_ids_that_two_clinics_share_put_nothing_held_out_into_training(cap
 
     first = numbered("a", lambda n: "train" if n else "test")
     site = numbered("b", lambda n: ("train", "val", "test")[n % 3])
-    parent = SimpleNamespace(folder="a", seen_cases=lambda split: first.only(split).cases)
+    parent = recorded(first.cases)
     found = split_for(parent, site, SplitSettings())
     assert [case.split for case in found.cases] == ["test", *(c.split for c in site.cases[1:])]
     assert "share a short id" in capsys.readouterr().err

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from data_files import lesion
+from PIL import ImageFilter
 from scipy import ndimage
 from scipy.special import rel_entr, softmax
 
@@ -51,9 +53,22 @@ def test_blur_is_a_gaussian():
     noise = torch.rand(1, 1, 201, 201, generator=torch.Generator().manual_seed(0))
     expected = ndimage.gaussian_filter(noise[0, 0].numpy(), sigma=2)
     inner = np.s_[10:-10, 10:-10]
-    assert augmentation._blurred(noise)[0, 0].numpy()[inner] == pytest.approx(
-        expected[inner], abs=1e-3
-    )
+    assert augmentation._blurred(noise, torch.full((1, 1, 1, 1), 2))[0, 0].numpy()[
+        inner
+    ] == pytest.approx(expected[inner], abs=1e-3)
+
+
+def test_pictures_are_sharpened_as_much_as_a_phone_would():
+    picture = lesion(0, (64, 64))
+    pixels = torch.tensor(np.asarray(picture)).permute(2, 0, 1).float().expand(200, 3, 64, 64)
+
+    def detail(rows):
+        return np.abs(np.diff(np.asarray(rows, float), axis=-1)).mean(axis=(-3, -2, -1))
+
+    found = detail(altered(pixels, 64, blur=1).numpy())
+    phone = np.asarray(picture.filter(ImageFilter.UnsharpMask(1, 100, 0))).transpose(2, 0, 1)
+    assert (found > detail(phone)).mean() > 0.15
+    assert (found < detail(pixels[0].numpy())).mean() > 0.15
 
 
 def test_only_the_chosen_pictures_are_compressed():
@@ -71,7 +86,7 @@ def test_two_views_are_of_one_picture_and_repeat_with_the_seed(trained):
     for _ in range(2):
         batches.seed(1)
         drawn.append(batches.draw(np.ones((4, 4)), views=2))
-    pixels, _, groups = drawn[0]
+    pixels, groups = drawn[0].pixels, drawn[0].groups
     assert pixels.shape == (32, 3, 32, 32)
     assert torch.equal(groups[::2], groups[1::2])
     assert not torch.allclose(pixels[0], pixels[1])

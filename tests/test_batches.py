@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from numpy.random import default_rng
 
 from skinedge.settings import AugmentationSettings, SamplingSettings, preset_settings
 from skinedge.training.augmentation import augment, draw_changes
@@ -15,8 +16,8 @@ UNIFORM = np.full((4, 4), 0.25)
 def batches(similarity_matrix, **changes):
     settings = {"batch_size": 8, "images_per_class": 4, "balance": 1, "similarity": 0} | changes
     sampler, random = (
-        Sampler(LABELS, GROUPS, SamplingSettings(**settings)),
-        np.random.default_rng(0),
+        Sampler(LABELS, GROUPS, np.zeros_like(LABELS), SamplingSettings(**settings)),
+        default_rng(0),
     )
     return np.array([sampler.draw(similarity_matrix, random) for _ in range(1500)])
 
@@ -45,14 +46,34 @@ def test_confused_classes_are_drawn_together_more_often():
     assert together(1) > 0.4
 
 
+def drawn_from_second_source(sizes):
+    """For each class, the share of its draws. `sizes` has each source's lesions by class."""
+    labels = np.concatenate([np.repeat(range(len(each)), each) for each in sizes])
+    sources = np.repeat([0, 1], list(map(sum, sizes)))
+    settings = SamplingSettings(batch_size=8, images_per_class=2, balance=1, similarity=0)
+    sampler, random = Sampler(labels, np.arange(len(labels)), sources, settings), default_rng(0)
+    drawn = np.concatenate([sampler.draw(UNIFORM, random) for _ in range(1500)])
+    return [sources[drawn][labels[drawn] == label].mean() for label in np.unique(labels)]
+
+
+def test_the_source_says_nothing_of_the_class_in_a_batch():
+    shares = drawn_from_second_source([(800, 100), (100, 300)])
+    assert shares == pytest.approx([0.4, 0.4], abs=0.02)  # as the roots of 900 and 400
+
+
+def test_a_sources_few_lesions_of_a_class_are_not_repeated_without_limit():
+    few, absent, _ = drawn_from_second_source([(398, 100, 2), (2, 0, 498)])
+    assert (few, absent) == (pytest.approx(0.025 / 0.525, abs=0.01), 0)
+
+
 def test_class_with_one_lesion_still_fills_its_places():
     settings = SamplingSettings(batch_size=7, images_per_class=4, balance=1, similarity=1)
-    sampler = Sampler(np.array([0, 1]), np.array([0, 1]), settings)
-    assert sorted(np.bincount(sampler.draw(np.eye(2), np.random.default_rng(0)))) == [3, 4]
+    sampler = Sampler(np.array([0, 1]), np.array([0, 1]), np.array([0, 0]), settings)
+    assert sorted(np.bincount(sampler.draw(np.eye(2), default_rng(0)))) == [3, 4]
 
 
 def augmented_by(settings, pixels):
-    changes = draw_changes(len(pixels), settings, np.random.default_rng(0))
+    changes = draw_changes(len(pixels), settings, default_rng(0))
     return augment(pixels, torch.from_numpy(changes))
 
 

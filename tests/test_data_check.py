@@ -106,13 +106,13 @@ def test_group_with_a_large_share_of_the_images_is_pointed_out(tmp_path):
 
 def test_copies_and_patients_are_found_across_folders_of_different_layouts(tmp_path):
     first = write(class_folders(tmp_path / "first"), {"about.csv": "image,patient\nm1,P1"})
-    pictures = {"m0.png": lesion(50), "later.png": lesion(51), "turned.png": lesion(4).rotate(180)}
+    pictures = {"m0.png": lesion(50), "later.png": lesion(51), "turned.png": lesion(5).rotate(180)}
     table = "file,Befund,patient_id\nm0,melanoma,P2\nlater,nevus,p1\nturned,benign,P3"
     second = write(tmp_path / "second", {**pictures, "t.csv": table})
     options = LabelOptions(label_column="Befund")
     result = check_data([first, second], labels=options)
     assert (result.images, result.lesions, result.exit_code) == (11, 9, 0)
-    assert result.near_copies == (("first/nv/n0.png", "second/turned.png"),)
+    assert result.near_copies == (("first/nv/n1.png", "second/turned.png"),)
     group = {
         case.image: case.group for case in labelled_dataset([first, second], (), options).cases
     }

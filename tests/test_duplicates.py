@@ -1,11 +1,10 @@
 """Copies of an image, within one data set and between it and a run's training images."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from data_files import class_folders, lesion, write
+from data_files import class_folders, lesion, recorded, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance
@@ -101,9 +100,8 @@ def test_pattern_shared_by_many_lesions_does_not_merge_them(tmp_path, capsys):
 
 def overlap_warnings(trained_on, given_folder, capsys):
     given_data = dataset_in(given_folder)
-    run = SimpleNamespace(seen_cases=lambda *sides: [c for c in trained_on if c.split in sides])
     capsys.readouterr()
-    warn_of_overlap(run, given_data)
+    warn_of_overlap(recorded(trained_on), given_data)
     return capsys.readouterr().err.splitlines()
 
 

@@ -61,6 +61,15 @@ def test_threshold_is_the_best_point_of_the_roc_curve_that_reaches_the_sensitivi
     assert flags[~MALIGNANT].mean() == pytest.approx(false_alarms[hits >= wanted].min())
 
 
+def test_one_sources_easy_cancers_do_not_hide_anothers_misses():
+    hard, easy, benign = np.linspace(0.1, 0.9, 40), np.full(400, 0.99), np.linspace(0, 0.5, 100)
+    truth, sources = np.repeat([1, 1, 0], [40, 400, 100]), np.repeat([0, 1, 0], [40, 400, 100])
+    scores = FlagValidation(np.r_[hard, easy, benign], truth, np.arange(540), sources)
+    assert (hard >= scores.choose().threshold).mean() == 0.95
+    assert (hard >= scores._replace(sources=None).choose().threshold).mean() < 0.5
+    assert (hard >= scores.choose(0.95, confidence=0.9).threshold).all()
+
+
 def test_there_is_no_flag_without_both_kinds_of_image():
     assert FlagValidation(*(each[MALIGNANT] for each in SCORES)).choose() is None
 

@@ -1,16 +1,24 @@
 """Distilling from trained runs, vision transformers among them."""
 
+import shutil
+
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 from scipy.special import rel_entr, softmax
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize, scale
 
 import skinedge
+from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.model.checkpoints import trained_network
+from skinedge.model.hardware import CPU, Hardware
 from skinedge.model.losses import distillation_loss
 from skinedge.run import Run
-from skinedge.training.teachers import Teachers
+from skinedge.settings import preset_settings
+from skinedge.training.teachers import principal_directions, teacher_targets, wants_own_teacher
 
 
 def test_distillation_loss_is_the_scaled_divergence():
@@ -23,10 +31,51 @@ def test_teachers_answer_in_the_students_class_order_without_their_logit_adjustm
     run = Run(trained)
     dataset = Dataset.of_run(run, "train", "val", "test")
     backwards = Dataset(dataset.folder, dataset.cases, dataset.classes[::-1])
-    pixels, network = 255 * torch.rand(3, 3, 32, 32), trained_network(run)
+    network = trained_network(run)
+    pixels = CPU.batch(cached_pixels(dataset.only("train"), network.input_rule))
     expected = (network(pixels).logits - network.logit_offset).flip(1)
-    found = Teachers.of_runs([str(trained)] * 2, backwards).logits(pixels)
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    found = teacher_targets([str(trained)] * 2, backwards, 8, CPU)
+    torch.testing.assert_close(found.logits, expected, atol=1e-4, rtol=1e-4)
+
+
+def test_teachers_features_become_their_principal_components():
+    features = np.random.default_rng(0).normal(size=(50, 6)) @ np.triu(np.ones((6, 6)))
+    expected = normalize(PCA(3).fit_transform(scale(features)))
+    found = principal_directions(torch.from_numpy(features), 3).numpy()
+    assert found @ found.T == pytest.approx(expected @ expected.T, abs=1e-5)
+    assert principal_directions(torch.from_numpy(features), 9).shape == (50, 9)
+
+
+def test_run_trains_its_own_teacher_once_on_the_same_split(cli, small_data, tiny_config, tmp_path):
+    config = tmp_path / "taught.toml"
+    teacher = 'when = "always"\nbackbone = "test_convnext"\nweights = "none"\nepochs = 1'
+    config.write_text(f"{tiny_config.read_text()}\n[split]\nseed = 3\n[teacher]\n{teacher}")
+    train = "train", small_data, "--config", config, "--out", "student"
+    assert cli(*train).code == 0
+    student, teacher = Run("student"), Run("student-teacher")
+    assert student.settings.teachers == (str(teacher.folder.resolve()),)
+    assert teacher.settings.model.backbone == "test_convnext"
+    assert teacher.cases("train") == student.cases("train")
+    assert cli(*train, "--resume", "--epochs", 4).code == 0
+    shutil.rmtree("student")
+    again = cli(*train)
+    assert "student-teacher is finished" in again.err
+    assert "Asking the teacher" not in again.err
+
+
+@pytest.mark.parametrize(
+    ("device", "changes", "wanted"),
+    [
+        ("cuda", {}, True),
+        ("cpu", {}, False),
+        ("cuda", {"teachers": ["runs/mine"]}, False),
+        ("cuda", {"model": {"weights": "offline.safetensors"}}, False),
+        ("cuda", {"teacher": {"when": "never"}}, False),
+    ],
+)
+def test_default_has_a_teacher_only_on_a_gpu(monkeypatch, device, changes, wanted):
+    monkeypatch.setattr(Hardware, "choose", lambda settings: Hardware(torch.device(device)))
+    assert wants_own_teacher(preset_settings("accurate").changed(changes)) == wanted
 
 
 def test_student_learns_from_a_transformer_and_a_cnn_and_resumes(

@@ -1,6 +1,6 @@
 """The presets beside the do-it-yourself pipeline. Run it again to continue, or to time again.
 
-Usage: python benchmarks/versus DATA JPEGS OUT
+Usage: python benchmarks/versus DATA... JPEGS OUT
 
 JPEGS is a folder of photographs, of which those of 1024 px are timed.
 """
@@ -71,11 +71,13 @@ def show_predict(contender: Contender, photos: list[Path]) -> None:
     )
 
 
-def main(data: Path, jpegs: Path, out: Path, seeds: int) -> None:
+def main(data: list[Path], jpegs: Path, out: Path, seeds: int, others: list[str]) -> None:
     photos = [path for path in sorted(jpegs.glob("*.jpg")) if Image.open(path).width == 1024]
     default = [models.exported(data, out, DEFAULT_PRESET, seed) for seed in range(seeds)]
-    smaller = [models.exported(data, out, preset, seed=0) for preset in ("edge", "tiny")]
-    field = presets(default) | presets(smaller[:1]) | presets(smaller[1:])
+    smaller = [models.exported(data, out, preset, seed=0) for preset in others]
+    field = presets(default)
+    for run in smaller:
+        field |= presets([run])
     field |= baselines(models.trained_baseline(default[0]), default[0])
 
     device, test = Device.here(), Dataset.of_run(default[0], "test")
@@ -83,7 +85,8 @@ def main(data: Path, jpegs: Path, out: Path, seeds: int) -> None:
     for run in (*default, *smaller):
         print(f"{run.folder.name} took {models.seconds_file(run).read_text()} s of processor time")
     precisions = show_accuracy(field, test, out, against=BASELINE)
-    show_steadiness({name: field[name] for name in (OURS, ("edge", DEPLOYED), BASELINE)}, test, out)
+    steady = {name: field[name] for name in (OURS, ("edge", DEPLOYED), BASELINE) if name in field}
+    show_steadiness(steady, test, out)
     times = show_speed(field, photos)
     show_predict(field[OURS][0], photos)
     draw_front(precisions, times, str(device), out / "front.png")
@@ -91,7 +94,9 @@ def main(data: Path, jpegs: Path, out: Path, seeds: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for argument in ("data", "jpegs", "out"):
+    parser.add_argument("data", type=Path, nargs="+")
+    for argument in ("jpegs", "out"):
         parser.add_argument(argument, type=Path)
     parser.add_argument("--seeds", type=int, default=2, help="of the default preset")
+    parser.add_argument("--others", nargs="*", default=["edge", "tiny"], help="presets")
     main(**vars(parser.parse_args()))

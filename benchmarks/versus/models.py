@@ -14,7 +14,7 @@ from skinedge.run import Run, Split
 from skinedge.storage import staged
 
 
-def trained(data: Path, out: Path, preset: str, seed: int) -> Run:
+def trained(data: list[Path], out: Path, preset: str, seed: int) -> Run:
     folder = out / f"{preset}-{seed}"
     if not folder.exists():
         started = time.process_time()
@@ -23,7 +23,7 @@ def trained(data: Path, out: Path, preset: str, seed: int) -> Run:
     return Run(folder)
 
 
-def exported(data: Path, out: Path, preset: str, seed: int) -> Run:
+def exported(data: list[Path], out: Path, preset: str, seed: int) -> Run:
     run = trained(data, out, preset, seed)
     if not run.quantized.exists():
         skinedge.quantize(run.folder)

@@ -19,7 +19,8 @@ def draw_front(
         ("do it yourself, INT8", BASELINES, "INT8", "s", "#b35900", (0, -15), "center"),
         ("do it yourself, FP32", BASELINES, "FP32", "^", "#6b6b6b", (0, 7), "center"),
     ]
-    for title, models, precision, style, colour, offset, side in series:
+    for title, possible, precision, style, colour, offset, side in series:
+        models = [model for model in possible if (model, f"ONNX Runtime {precision}") in times]
         names = [(model, f"ONNX Runtime {precision}") for model in models]
         points = [(times[name], precisions[name]) for name in names]
         axes.plot(*zip(*points, strict=True), style, color=colour, label=title)

@@ -11,6 +11,7 @@ from sklearn import metrics
 from skinedge import alterations
 from skinedge.data.dataset import Dataset
 from skinedge.parallel import mapped
+from skinedge.run import folder_names
 
 DRAWS = 300
 ALTERATIONS: dict[str, Callable[[Image.Image], Image.Image]] = {
@@ -20,26 +21,26 @@ ALTERATIONS: dict[str, Callable[[Image.Image], Image.Image]] = {
 
 
 def show_accuracy(field: Field, test: Dataset, out: Path, against: Name) -> dict[Name, float]:
-    """Return each scored contender's mean average precision."""
+    """Return each scored contender's mean average precision, as the mean over the sources."""
     # FP32 gives the same answers on both runtimes.
     found = {n: _probabilities(field, n, test, out) for n in field if n[1] != "OpenVINO FP32"}
     labels, melanoma = test.labels, [entry.code for entry in test.classes].index("MEL")
+    test_set = labels, test.sources
     random = np.random.default_rng(0)
     # A paired bootstrap that weights the lesions at random, so that no rare class is left empty.
     draws = random.exponential(size=(DRAWS, test.groups.max() + 1))[:, test.groups]
     drawn = {
-        name: np.array([_precisions(seeds, labels, weights).mean() for weights in draws])
+        name: np.array([_precisions(seeds, test_set, weights).mean() for weights in draws])
         for name, seeds in found.items()
         if name[1] == against[1]
     }
-    print(
-        "\n| Model | Mean average precision (each seed) | Over the INT8 baseline, 95% interval "
-        "| Balanced accuracy | Accuracy | Melanoma sensitivity | Agreement with FP32 |\n"
-        + "|---" * 7
-        + "|"
-    )
-    precisions = {name: _precisions(seeds, labels) for name, seeds in found.items()}
-    for name, each in precisions.items():
+    titles = ["Model", *folder_names(test.folders), "Mean average precision (each seed)"]
+    titles += ["Over the INT8 baseline, 95% interval", "Balanced accuracy", "Accuracy"]
+    titles += ["Melanoma sensitivity", "Agreement with FP32"]
+    print(f"\n| {' | '.join(titles)} |\n" + "|---" * len(titles) + "|")
+    precisions = {name: _precisions(seeds, test_set) for name, seeds in found.items()}
+    for name, table in precisions.items():
+        each, by_source = table.mean(1), " | ".join(f"{value:.1f}" for value in table.mean(0))
         top, fp32 = found[name].argmax(2), found[name[0], "ONNX Runtime FP32"].argmax(2)
         seeds = f" ({', '.join(f'{value:.1f}' for value in each)})" if len(each) > 1 else ""
         gain = ""
@@ -49,7 +50,7 @@ def show_accuracy(field: Field, test: Dataset, out: Path, against: Name) -> dict
         balanced = [metrics.balanced_accuracy_score(labels, seed) for seed in top]
         shares = balanced, top == labels, top[:, labels == melanoma] == melanoma, top == fp32
         print(
-            f"| {', '.join(name)} | {each.mean():.1f}{seeds} | {gain} | "
+            f"| {', '.join(name)} | {by_source} | {each.mean():.1f}{seeds} | {gain} | "
             + " | ".join(f"{100 * np.mean(share):.1f}" for share in shares)
             + " |"
         )
@@ -68,11 +69,18 @@ def show_steadiness(field: Field, test: Dataset, out: Path) -> None:
 
 
 def _precisions(
-    seeds: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+    seeds: np.ndarray, test_set: tuple[np.ndarray, np.ndarray], weights: np.ndarray | None = None
 ) -> np.ndarray:
-    truth = np.eye(seeds.shape[-1])[labels]
-    each = [metrics.average_precision_score(truth, seed, sample_weight=weights) for seed in seeds]
-    return 100 * np.array(each)
+    """A row for each seed, and a column for each source."""
+    labels, sources = test_set
+    weights = np.ones(len(labels)) if weights is None else weights
+
+    def within(own: np.ndarray, probabilities: np.ndarray) -> float:
+        present = np.unique(labels[own])
+        truth, scores = labels[own, None] == present, probabilities[own][:, present]
+        return metrics.average_precision_score(truth, scores, sample_weight=weights[own])
+
+    return 100 * np.array([[within(sources == n, p) for n in np.unique(sources)] for p in seeds])
 
 
 def _probabilities(

@@ -1,6 +1,7 @@
 """Choosing the images that a model is judged on."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from skinedge.classes import ClassTable
 from skinedge.console import note, some_of, warn
@@ -11,7 +12,7 @@ from skinedge.data.prepare import matched_dataset
 from skinedge.data.synthetic import is_synthetic
 from skinedge.errors import InputError
 from skinedge.predictions import recorded_split
-from skinedge.run import Folders, Leak, Run
+from skinedge.run import Folders, Leak, Run, folder_names
 from skinedge.storage import Record
 
 
@@ -31,6 +32,8 @@ class DataInfo(Record):
 class JudgingSet:
     dataset: Dataset
     info: DataInfo
+    # The name of each image's data folder. A test split keeps its run's, wherever it is now.
+    source_of: Mapping[str, str] = field(default_factory=dict)
 
 
 def judging_set(
@@ -104,4 +107,7 @@ def _described(dataset: Dataset, *, test_split_of: Run | None, seen_images: int 
         lesions=len({case.group for case in dataset.cases}),
         sha256=dataset.sha256,
     )
-    return JudgingSet(dataset, info)
+    names, cases = folder_names(dataset.folders), dataset.cases
+    if test_split_of:
+        names, cases = folder_names(test_split_of.recorded_folders), test_split_of.cases("test")
+    return JudgingSet(dataset, info, {case.image: names[case.source] for case in cases})

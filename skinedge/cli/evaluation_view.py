@@ -9,6 +9,7 @@ from skinedge.evaluation.comparison import SideBySide
 from skinedge.evaluation.groups import ENOUGH_LESIONS, GroupScores
 from skinedge.evaluation.robustness import Altered
 from skinedge.evaluation.scores import Evaluation, FlagScores, LesionScores
+from skinedge.evaluation.sources import BySource
 from skinedge.evaluation.trade_off import TradeOff
 
 if TYPE_CHECKING:  # it needs PyTorch, and eval does not
@@ -34,6 +35,9 @@ def show_evaluation(result: Evaluation) -> None:
         print("An image that cannot be assessed counts as flagged. Class scores cover every image.")
     if result.refusals and result.refusals.dark_skin_warning:
         print(result.refusals.dark_skin_warning)
+    if result.by_source:
+        print("\nBy source, in percent")
+        show_sources(result.by_source)
     if has_classes:
         _show_classes(result)
     if result.by_lesion:
@@ -71,6 +75,27 @@ def show_adaptation(result: "Adaptation") -> None:
         if site:
             _show_side_by_side(site, title, "Before", "After")
     print(f"\n{result.run}")
+
+
+def show_sources(found: BySource) -> None:
+    header = ["Source", "Images", "Mean average\nprecision", "Balanced\naccuracy"]
+    header += ["Flag\nsensitivity", "Flag\nspecificity"]
+    header += [f"{code}\nflagged" for code in found.sources[0].critical_flagged]
+    rows = [
+        [
+            each.name,
+            f"{each.images:,}",
+            percent(each.mean_average_precision),
+            with_interval(each.balanced_accuracy),
+            with_interval(each.flag_sensitivity),
+            with_interval(each.flag_specificity),
+            *map(with_interval, each.critical_flagged.values()),
+        ]
+        for each in found.sources
+    ]
+    show_table(header, [*rows, ["Mean", "", percent(found.mean_average_precision)]])
+    for warning in found.warnings:
+        print(printable(warning))
 
 
 def _show_side_by_side(result: SideBySide, title: str, first: str, second: str) -> None:

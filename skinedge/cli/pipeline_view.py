@@ -3,6 +3,7 @@
 import shlex
 
 from skinedge.cli.bench_view import show_benchmark
+from skinedge.cli.evaluation_view import show_sources
 from skinedge.cli.tables import percent, printable
 from skinedge.workflows.demo import DemoResult
 from skinedge.workflows.pipeline import PipelineResult
@@ -10,6 +11,9 @@ from skinedge.workflows.pipeline import PipelineResult
 
 def show_pipeline(result: PipelineResult) -> None:
     show_benchmark(result)
+    if result.by_source:
+        print("\nThe FP32 model by source, in percent")
+        show_sources(result.by_source)
     print()
     if result.chance_warning:
         print(f"Deploy nothing. {result.chance_warning}")

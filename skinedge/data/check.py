@@ -79,7 +79,7 @@ def check_data(
         problems.add("no-groups", f"{len(cases):,}")
     note_shortcuts(grouped, listing.folders, problems)
 
-    split = draw_split(grouped, settings.split)
+    split = draw_split(grouped, settings.split, problems)
     check_sides(split, problems)
     critical = _critical(classes, settings.parity, problems)
     counts = _class_counts(split, listing, classes, critical)

@@ -105,6 +105,10 @@ class Dataset:
         return np.array([numbers[case.group] for case in self.cases], np.intp)
 
     @property
+    def sources(self) -> NDArray[np.intp]:
+        return np.array([case.source for case in self.cases], np.intp)
+
+    @property
     def sha256(self) -> str:
         return sha256_of_lines(f"{case.sha256} {case.label} {case.group}" for case in self.cases)
 

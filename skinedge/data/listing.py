@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import groupby, permutations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from skinedge.data.options import LabelOptions
 from skinedge.data.problems import Problems
 from skinedge.data.sources import COLUMN_OPTIONS, Sources, find_sources
 from skinedge.errors import InputError
-from skinedge.run import Case, Folders, as_folders
+from skinedge.run import Case, Folders, as_folders, folder_names
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,24 @@ def list_cases(
 
     found = [each for each in found if each.entry.label]
     _merge_hospitals([each.entry for each in found])
-    images = _image_names(found, folders)
-    groups = group_names(images, [[*f.entry.identities, *identities_in(f.path)] for f in found])
+    prefixes = [_prefix(folders, number) for number in range(len(folders))]
+    images = _image_names([prefixes[each.source] + each.path for each in found])
+    groups = _groups(found, images)
+    alone = groups if len(folders) == 1 else _groups_alone(found)
     cases = [
-        Case(image, entry.label or "", group, path, entry.split, source=n, columns=entry.columns)
-        for (n, path, entry), image, group in zip(found, images, groups, strict=True)
+        Case(
+            image,
+            entry.label or "",
+            group,
+            path,
+            entry.split,
+            source=number,
+            group_alone=own,
+            columns=entry.columns,
+        )
+        for (number, path, entry), image, group, own in zip(
+            found, images, groups, alone, strict=True
+        )
     ]
     source = "\n".join(each.description for each in sources)
     return Listing(folders, cases, [each.entry for each in found], source)
@@ -69,10 +82,7 @@ def list_cases(
 
 def _prefix(folders: Sequence[Path], number: int) -> str:
     """What tells a folder's files from the others' in names and messages."""
-    if len(folders) == 1:
-        return ""
-    names = [folder.resolve().name for folder in folders]
-    return f"{names[number]}{f'-{number + 1}' * (names.count(names[number]) > 1)}/"
+    return "" if len(folders) == 1 else f"{folder_names(folders)[number]}/"
 
 
 def _require_apart(folders: Sequence[Path]) -> None:
@@ -102,10 +112,17 @@ def _accounted_for(
             yield path, entry
 
 
-def _image_names(found: Sequence[_Found], folders: Sequence[Path]) -> list[str]:
+def _groups(found: Sequence[_Found], images: Sequence[str]) -> list[str]:
+    return group_names(images, [[*f.entry.identities, *identities_in(f.path)] for f in found])
+
+
+def _groups_alone(found: Sequence[_Found]) -> list[str]:
+    folders = (list(files) for _, files in groupby(found, lambda each: each.source))
+    return [name for own in folders for name in _groups(own, _image_names([f.path for f in own]))]
+
+
+def _image_names(paths: list[str]) -> list[str]:
     """Each file's stem, or its path where that is not unique."""
-    prefixes = [_prefix(folders, number) for number in range(len(folders))]
-    paths = [prefixes[each.source] + each.path for each in found]
     stems = list(map(stem_of, paths))
     uses = Counter(stems + paths)
     return [stem if uses[stem] == 1 else path for stem, path in zip(stems, paths, strict=True)]

@@ -1,13 +1,16 @@
 """Whether a model has already seen the images that it is about to be judged on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from skinedge.console import some_of, warn
 from skinedge.data.dataset import Dataset
 from skinedge.data.duplicates import find_copies
 from skinedge.data.groups import names_in
-from skinedge.run import Case, Run
+from skinedge.data.keypoints import can_match_keypoints, with_keypoints
+from skinedge.errors import InputError
+from skinedge.run import Case, Run, Split
 
 _LONGEST_RUNNING_NUMBER = 4
 
@@ -24,9 +27,31 @@ class Overlap(NamedTuple):
         return self.exact | self.near | self.same_lesion
 
 
+def seen_cases(run: Run, *splits: Split) -> list[Case]:
+    """A run's cases of `splits` and those of every ancestor, ready to be matched."""
+    return [case for each in (run, *run.ancestors) for case in matchable_cases(each, *splits)]
+
+
+def matchable_cases(run: Run, *splits: Split) -> list[Case]:
+    """With their keypoints, which come from the images if the run has none."""
+    cases = run.cases(*splits)
+    if not can_match_keypoints():
+        return cases
+    if (stored := run.keypoints) is not None:
+        return [replace(case, keypoints=stored[case.sha256]) for case in cases]
+    try:
+        return with_keypoints(cases, Dataset.of_run(run, *splits).folders)
+    except InputError:
+        warn(
+            f"{run.folder} holds no keypoints, and its images are not where they were, so cropped "
+            "and recoloured copies of them go unseen."
+        )
+        return cases
+
+
 def overlap(seen: Sequence[Case], given: Sequence[Case], *, short_ids: bool = True) -> Overlap:
     """A short id may be a running number that two clinics share by chance."""
-    copies = find_copies([*seen, *given])
+    copies = find_copies([*seen, *given], sides=[0] * len(seen) + [1] * len(given))
 
     def copied(sets: list[list[int]]) -> set[int]:
         # A set is in order, so it holds a seen image only if it starts with one.
@@ -48,7 +73,7 @@ def warn_of_overlap(run: Run, dataset: Dataset) -> int:
         "are near copies of images that trained or validated the model",
         "have the lesion or patient id of images that trained or validated the model",
     )
-    found = overlap(run.seen_cases("train", "val"), dataset.cases)
+    found = overlap(seen_cases(run, "train", "val"), dataset.cases)
     for what, positions in zip(kinds, found, strict=True):
         if positions:
             names = some_of(dataset.cases[index].image for index in sorted(positions))

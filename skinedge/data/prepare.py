@@ -1,8 +1,9 @@
 """From a user's folder to a data set: classes chosen, files identified, copies grouped."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from skinedge.classes import ClassTable, builtin_classes
 from skinedge.console import note
@@ -16,6 +17,7 @@ from skinedge.data.class_choice import (
 from skinedge.data.dataset import Dataset
 from skinedge.data.duplicates import Copies, find_copies, with_copies_grouped
 from skinedge.data.fingerprint import fingerprint_of
+from skinedge.data.keypoints import can_match_keypoints, with_keypoints
 from skinedge.data.labels import contradict
 from skinedge.data.listing import Listing, list_cases
 from skinedge.data.options import LabelOptions
@@ -29,12 +31,14 @@ _NAMES_IN_A_SET = 10
 _LARGE_SHARE, _FEWEST_IN_A_LARGE_GROUP = 0.1, 6
 
 
-def labelled_dataset(data: Folders, own_classes: ClassTable, options: LabelOptions) -> Dataset:
+def labelled_dataset(
+    data: Folders, own_classes: ClassTable, options: LabelOptions, *, keypoints: bool = True
+) -> Dataset:
     """A data set to train on, with the classes that its labels use."""
     problems = Problems()
     listing = list_cases(data, own_classes or builtin_classes(), options, problems)
     classes = choose_classes(listing, own_classes, problems)
-    return _finished(listing, classes, problems)
+    return _finished(listing, classes, problems, keypoints=keypoints)
 
 
 def matched_dataset(data: Folders, classes: ClassTable, options: LabelOptions) -> Dataset:
@@ -53,9 +57,14 @@ def extended_dataset(data: Folders, classes: ClassTable, options: LabelOptions) 
 
 
 def identified_cases(
-    listing: Listing, classes: ClassTable, problems: Problems, *, coarse: bool = False
+    listing: Listing,
+    classes: ClassTable,
+    problems: Problems,
+    *,
+    coarse: bool = False,
+    keypoints: bool = True,
 ) -> list[Case]:
-    """The readable cases of `classes`, with their class's code, hash and fingerprint."""
+    """The readable cases of `classes`, with their class's code, hash, fingerprint and keypoints."""
     codes = label_codes(listing, classes, coarse=coarse)
 
     def identify(case: Case) -> tuple[str, str] | UnreadableImageError:
@@ -72,7 +81,10 @@ def identified_cases(
             problems.add("unreadable-images", f"{listing.shown(case)} ({identity.reason})")
         elif code := codes.get(case.label):
             cases.append(replace(case, label=code, fingerprint=identity[0], sha256=identity[1]))
-    return cases
+    if cases and not can_match_keypoints():
+        problems.add("no-opencv", "pip install '.[copies]'")
+        return cases
+    return with_keypoints(cases, listing.folders) if keypoints else cases
 
 
 def grouped_cases(
@@ -80,9 +92,8 @@ def grouped_cases(
 ) -> tuple[list[Case], Copies]:
     """With the groups of copies joined."""
     copies = find_copies(cases)
+    _note_contradictions(cases, copies, classes, problems)
     for each in copies.exact + copies.near:
-        if contradict((cases[index].label for index in each), classes):
-            problems.add("copies-labelled-differently", listed(cases, each, "label"))
         if len({cases[index].split for index in each} - {None}) > 1:
             problems.add("copies-across-split", listed(cases, each, "split"))
     for each in copies.look_alikes:
@@ -105,11 +116,16 @@ def listed(cases: Sequence[Case], positions: Sequence[int], fact: str = "") -> s
 
 
 def _finished(
-    listing: Listing, classes: ClassTable, problems: Problems, *, coarse: bool = False
+    listing: Listing,
+    classes: ClassTable,
+    problems: Problems,
+    *,
+    coarse: bool = False,
+    keypoints: bool = True,
 ) -> Dataset:
     problems.stop_if_any()  # before the slow part
     note(listing.source)
-    cases = identified_cases(listing, classes, problems, coarse=coarse)
+    cases = identified_cases(listing, classes, problems, coarse=coarse, keypoints=keypoints)
     grouped, _ = grouped_cases(cases, classes, problems)
     problems.stop_or_warn()
     before, after = ({case.group for case in each} for each in (cases, grouped))
@@ -119,6 +135,27 @@ def _finished(
             f"{len(after - before):,}. `skinedge data check` lists the copies."
         )
     return Dataset(listing.folders[0], grouped, classes, listing.folders[1:])
+
+
+def _note_contradictions(
+    cases: Sequence[Case], copies: Copies, classes: ClassTable, problems: Problems
+) -> None:
+    """One picture with two labels in one folder is a slip.
+
+    Two sources may differ on a diagnosis, and a cropped picture may be of a neighbouring lesion.
+    """
+
+    def disagree(positions: Iterable[int]) -> bool:
+        return contradict((cases[index].label for index in positions), classes)
+
+    slips: set[int] = set()
+    for each in copies.exact + copies.whole:
+        if any(disagree(own) for _, own in groupby(each, lambda index: cases[index].source)):
+            problems.add("copies-labelled-differently", listed(cases, each, "label"))
+            slips.update(each)
+    for each in copies.exact + copies.near:
+        if slips.isdisjoint(each) and disagree(each):
+            problems.add("diagnoses-differ", listed(cases, each, "label"))
 
 
 def _note_image_types(cases: Sequence[Case], problems: Problems) -> None:

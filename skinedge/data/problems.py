@@ -140,6 +140,20 @@ _KINDS: dict[str, tuple[Severity, str]] = {
         "Too many lesions look alike to be taken for copies, so the split may part them: {items}. "
         "If they are copies, give them one group.",
     ),
+    "diagnoses-differ": (
+        "warns",
+        "Pictures that show the same skin have different labels: {items}. Each keeps its own, and "
+        "they stay on one side of the split.",
+    ),
+    "torn-groups": (
+        "warns",
+        "Leaving out images that another folder ties to a lesion which is held out: {items}.",
+    ),
+    "no-opencv": (
+        "warns",
+        "Cropped and recoloured copies go unseen, since finding them needs OpenCV. Run `{items}` "
+        "in the checkout.",
+    ),
     "exact-copies": ("warns", "Files are identical, and count as one lesion: {items}."),
     "near-copies": ("warns", "Images are near copies, and count as one lesion: {items}."),
     "no-groups": (

@@ -3,16 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from skinedge.data.problems import Problems
 from skinedge.run import Case, Split
 from skinedge.settings import SplitSettings
 from skinedge.storage import sha256_of_lines
 
+_LEAST_HELD_OUT_FIRST: tuple[Split, ...] = ("train", "val", "test")
+
 
 def split_cases(cases: Sequence[Case], settings: SplitSettings) -> list[Case]:
     """Put every case in a split. The user's own is kept, and only what it lacks is drawn."""
-    assigned, problems = draw_split(cases, settings), Problems()
+    problems = Problems()
+    assigned = draw_split(cases, settings, problems)
     check_sides(assigned, problems)
     # Copies share a group by now, so this finds them too.
     for case in on_two_sides(assigned):
@@ -21,8 +25,38 @@ def split_cases(cases: Sequence[Case], settings: SplitSettings) -> list[Case]:
     return assigned
 
 
-def draw_split(cases: Sequence[Case], settings: SplitSettings) -> list[Case]:
-    """Cases that have no split beside others that do, as of a second folder, are drawn apart."""
+def draw_split(
+    cases: Sequence[Case], settings: SplitSettings, problems: Problems | None = None
+) -> list[Case]:
+    """Each folder is split as if it were alone, except that its groups follow an earlier folder's.
+
+    So adding a folder at the end moves nothing. Where it ties together lesions that are on two
+    sides, only the more held-out side is kept.
+    """
+    assigned: list[Case] = []
+    for _, members in groupby(cases, lambda case: case.source):
+        own, earlier = list(members), _most_held_out(assigned)
+        alone = _draw_alone([replace(c, group=c.group_alone or c.group) for c in own], settings)
+        for case, drawn in zip(own, alone, strict=True):
+            side = earlier.get(case.group)
+            follows = side is not None and case.split in (None, side)
+            assigned.append(replace(case, split=side if follows else drawn.split))
+    users_leaks = {case.group for case in on_two_sides([case for case in cases if case.split])}
+    side_of, kept = _most_held_out(assigned), []
+    for case in assigned:
+        if case.split == side_of[case.group] or case.group in users_leaks:
+            kept.append(case)
+        elif problems is not None:
+            problems.add("torn-groups", case.image)
+    return kept
+
+
+def _most_held_out(cases: Sequence[Case]) -> dict[str, Split]:
+    return {c.group: side for side in _LEAST_HELD_OUT_FIRST for c in cases if c.split == side}
+
+
+def _draw_alone(cases: Sequence[Case], settings: SplitSettings) -> list[Case]:
+    """Cases that have no split beside others that do are drawn apart."""
     side_of = {case.group: case.split for case in cases if case.split}
     own = [replace(c, split=c.split or side_of[c.group]) for c in cases if c.group in side_of]
     free = [case for case in cases if case.group not in side_of]

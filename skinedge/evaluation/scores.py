@@ -12,6 +12,7 @@ from skinedge.data.subgroups import standard_columns
 from skinedge.evaluation.groups import GroupScores, group_scores
 from skinedge.evaluation.predicted import Predicted
 from skinedge.evaluation.robustness import Altered
+from skinedge.evaluation.sources import BySource, by_source
 from skinedge.evaluation.trade_off import TradeOff, trade_off
 from skinedge.metrics.calibration import Reliability, reliability
 from skinedge.metrics.figures import Estimate
@@ -80,6 +81,7 @@ class Evaluation(Record):
     confusion: list[list[int]]  # a row for each true class
     refusals: Refusals | None = None  # None for a model that has no guard
     by_lesion: LesionScores | None = None  # None where no lesion has several photos
+    by_source: BySource | None = None  # None for one data folder
     trade_off: TradeOff | None = None
     groups: dict[str, list[GroupScores]] = Field(default_factory=dict)  # by column
     robustness: list[Altered] = Field(default_factory=list)
@@ -124,6 +126,7 @@ def scored(
         confusion=confusion_matrix(labels, probabilities).tolist(),
         refusals=count_refusals(data, outputs, manifest.unfamiliarity_limit),
         by_lesion=_lesion_scores(predicted),
+        by_source=by_source(predicted, judged.source_of, flag, critical),
         trade_off=trade_off(predicted, flag, validation, prevalence) if flag else None,
         groups={
             column: group_scores(predicted, column, critical)

@@ -24,7 +24,7 @@ from skinedge.model.graph import float_graph, output_names
 from skinedge.model.inference import check_images
 from skinedge.predictions import run_chance_warning
 from skinedge.quantization import stored
-from skinedge.run import Run
+from skinedge.run import Folders, Run
 from skinedge.runtimes.runner import Runner
 from skinedge.storage import StrPath, own_file, staged
 from skinedge.targets import PRECISIONS, TARGETS, Precision, Target
@@ -35,7 +35,7 @@ def export_bundles(
     *,
     target: str,
     precision: str | None = None,
-    data: StrPath | None = None,
+    data: Folders | None = None,
     sensitivity: float | None = None,
     confidence: float | None = None,
     with_test_set: bool = False,
@@ -77,7 +77,7 @@ class _Source:
     """A run's graphs, and PyTorch's outputs for each."""
 
     def __init__(
-        self, run: Run, data: StrPath | None, sensitivity: float | None, confidence: float | None
+        self, run: Run, data: Folders | None, sensitivity: float | None, confidence: float | None
     ) -> None:
         self.run = run
         self.reference = reference_bundle(run).manifest

@@ -82,7 +82,7 @@ def training_loss(
     settings: LossSettings,
     *,
     joint: bool,
-    teacher_logits: Tensor | None = None,
+    taught: Outputs | None = None,
     possible: Tensor | None = None,
 ) -> Tensor:
     """The weighted softmax alone in stage 1 and the joint loss in stage 2, both regularised.
@@ -95,10 +95,12 @@ def training_loss(
         )
     else:
         loss = partial_label_loss(outputs.logits, possible, class_weights)
-    if teacher_logits is not None:
-        known = outputs.logits[:, : teacher_logits.shape[1]]  # adapting may have added classes
-        taught = distillation_loss(known, teacher_logits, settings.teacher_temperature)
-        loss = torch.lerp(loss, taught, settings.teacher_weight)
+    if taught is not None:
+        known = outputs.logits[:, : taught.logits.shape[1]]  # adapting may have added classes
+        distilled = distillation_loss(known, taught.logits, settings.teacher_temperature)
+        loss = torch.lerp(loss, distilled, settings.teacher_weight)
+        apart = (outputs.embedding - taught.embedding).square().sum(1).mean()
+        loss = loss + settings.teacher_feature_weight * apart
     if joint:
         if settings.consistency:
             loss = loss + settings.consistency * consistency_loss(outputs.logits)

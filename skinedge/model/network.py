@@ -31,10 +31,12 @@ def bilinear_pool(positions: Tensor) -> Tensor:
 class Branches(nn.Module):
     def __init__(self, channels: int, class_count: int, settings: ModelSettings) -> None:
         super().__init__()
-        bilinear, reduced = settings.head == "bilinear", settings.bilinear_channels
+        bilinear, reduced = settings.head != "pooled", settings.bilinear_channels
+        self._has_pooled_path = settings.head != "bilinear"
         self.reduce = nn.Linear(channels, reduced) if bilinear else None  # the 1x1 convolution
         self.dropout = nn.Dropout(settings.dropout)
-        self.classify = nn.Linear(reduced**2 if bilinear else channels, class_count)
+        width = bilinear * reduced**2 + self._has_pooled_path * channels
+        self.classify = nn.Linear(width, class_count)
         self.embed = nn.Linear(channels, settings.embedding_size)
         # Where a backbone ends without a norm, a few huge channels that every picture shares
         # would drown the rest, and the embedding would start collapsed.
@@ -45,8 +47,10 @@ class Branches(nn.Module):
     def forward(self, features: Tensor) -> Outputs:
         positions = self.norm(features).flatten(2).transpose(1, 2)
         average = positions.mean(1)
-        pooled = average if self.reduce is None else bilinear_pool(self.reduce(positions))
-        logits = self.classify(self.dropout(pooled))
+        paths = [] if self.reduce is None else [bilinear_pool(self.reduce(positions))]
+        if self._has_pooled_path:
+            paths.append(average)
+        logits = self.classify(self.dropout(torch.cat(paths, dim=1)))
         return Outputs(logits, functional.normalize(self.embed(average)))
 
 

@@ -10,7 +10,7 @@ from skinedge.quantization.float_layers import with_fewest_float_layers
 from skinedge.quantization.quantizer import Quantizer
 from skinedge.quantization.recipe import read_recipe
 from skinedge.quantization.stored import QuantizationSummary
-from skinedge.run import Run
+from skinedge.run import Folders, Run
 from skinedge.storage import StrPath
 
 
@@ -20,7 +20,7 @@ def quantize(
     recipe: StrPath | None = None,
     epochs: int | None = None,
     agreement: float | None = None,
-    data: StrPath | None = None,
+    data: Folders | None = None,
 ) -> QuantizationSummary:
     """Calibrate, fine-tune, and keep whichever answers more like FP32 on validation.
 

@@ -178,6 +178,7 @@ class Findings:
 def _shareable_settings(run: Run) -> dict[str, Any]:
     settings = run.settings.model_dump(mode="json", exclude={"classes"})
     # These may be paths, from either kind of system, and this class splits at both slashes.
-    settings["model"]["weights"] = PureWindowsPath(run.settings.model.weights).name
+    for table in ("model", "teacher"):
+        settings[table]["weights"] = PureWindowsPath(settings[table]["weights"]).name
     settings["teachers"] = [PureWindowsPath(folder).name for folder in run.settings.teachers]
     return settings

@@ -11,7 +11,7 @@ from skinedge.report.gallery import Gallery
 from skinedge.report.plots import scores, training
 from skinedge.report.rendering import require_page_name, write_page
 from skinedge.report.wording import Gap, leak_mark, run_name
-from skinedge.run import Run
+from skinedge.run import Folders, Run
 from skinedge.storage import StrPath
 
 
@@ -20,7 +20,7 @@ def write_report(
     *,
     images: bool = True,
     out: StrPath | None = None,
-    data: StrPath | None = None,
+    data: Folders | None = None,
     card: StrPath | None = None,
 ) -> Path:
     """Write one HTML file on whatever stages of the run are done, and return its path.

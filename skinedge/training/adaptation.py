@@ -9,7 +9,8 @@ import torch
 from skinedge.classes import ClassTable
 from skinedge.console import note, warn
 from skinedge.data.dataset import Dataset
-from skinedge.data.overlap import overlap
+from skinedge.data.overlap import overlap, seen_cases
+from skinedge.data.problems import Problems
 from skinedge.data.split import draw_split, on_two_sides
 from skinedge.errors import InputError
 from skinedge.flag import DEFAULT_SENSITIVITY, FlagValidation
@@ -32,6 +33,8 @@ def adapted_settings(parent: Run, epochs: int) -> Settings:
     return own.changed(
         {
             "teachers": (),
+            "teacher": {"when": "never"},
+            "loss": {"teacher_feature_weight": 0},
             "split": {"validation": _VALIDATION if epochs else _VALIDATION_WITHOUT_TRAINING},
             "stage1": {"epochs": 0},
             "stage2": stage.model_dump()
@@ -43,7 +46,9 @@ def adapted_settings(parent: Run, epochs: int) -> Settings:
 
 def split_for(parent: Run, site: Dataset, settings: SplitSettings) -> Dataset:
     """The site's own split, except that a lesion which an ancestor knows keeps its side."""
-    cases = draw_split(site.cases, settings)
+    problems = Problems()
+    cases = draw_split(site.cases, settings, problems)
+    problems.stop_or_warn()
     if crossing := on_two_sides(cases):
         raise InputError(
             f"Pictures of one lesion, such as {crossing[0].image}, are on two sides of the data's "
@@ -52,7 +57,7 @@ def split_for(parent: Run, site: Dataset, settings: SplitSettings) -> Dataset:
     order: tuple[Split, ...] = ("train", "val", "test")
 
     def groups_in(split: Split, *, short_ids: bool = True) -> set[str]:
-        found = overlap(parent.seen_cases(split), cases, short_ids=short_ids)
+        found = overlap(seen_cases(parent, split), cases, short_ids=short_ids)
         return {cases[index].group for index in found.all}
 
     # A short id that matches by chance may hold a lesion out, but must not put one in training.

@@ -19,7 +19,10 @@ from skinedge.settings import AugmentationSettings
 
 _JPEG_QUALITIES = (35, 95)
 _RIM_RADII = (0.8, 1.35)  # 1 touches the sides of the picture, and 1.41 its corners
-_BLUR_SIGMA = 0.01  # of the picture's side, at full strength
+_BLUR_SIGMAS = (0.5, 1.5)  # in pixels
+# Sharpening goes further than blur. Pictures lose detail as they are turned, so a deployed model
+# meets sharper ones than it was trained on, and in public data the sharpest are mostly nevi.
+_BLUR_STRENGTHS = (-2.0, 1.0)
 _NO_RIM = 9.0
 
 
@@ -28,6 +31,7 @@ class Camera(NamedTuple):
 
     aliasing: Tensor  # from 0 for an antialiased resize to 1 for the nearest pixel
     blur: Tensor  # below 0 it sharpens
+    blur_sigma: Tensor
     gains: Tensor  # for each channel: exposure times white balance
     rim_shape: Tensor  # the radius across and down, then the centre
     rim_edge: Tensor  # how wide the fade is
@@ -60,8 +64,9 @@ def draw_cameras(count: int, settings: AugmentationSettings, random: np.random.G
     squeeze = random.uniform(-0.15, 0.15, (count, 1))
     radii = sometimes(settings.rim, *_RIM_RADII, _NO_RIM) * (1 + squeeze * [1, -1])
     fields = [
-        sometimes(settings.resampling, 0, 1),
-        sometimes(settings.blur, -0.7, 1),
+        sometimes(settings.resampling, 0.3, 1),
+        sometimes(settings.blur, *_BLUR_STRENGTHS),
+        random.uniform(*_BLUR_SIGMAS, (count, 1)),
         exposure * balance,
         radii,
         random.uniform(-0.08, 0.08, (count, 2)),
@@ -97,12 +102,11 @@ def augment_as_camera(
     Moving samples only the four nearest pixels. At the input size, that aliases where it shrinks
     and blurs where it turns, neither of which a deployed model meets.
     """
-    camera = Camera(*cameras[..., None, None].split([1, 1, 3, 4, 1, 1], dim=1))
+    camera = Camera(*cameras[..., None, None].split([1, 1, 1, 3, 4, 1, 1], dim=1))
     larger = round(size * oversampling)
-    moved = _moved(resized(pixels, larger), changes, larger)
-    nearest = functional.interpolate(moved, size, mode="nearest-exact")
-    pixels = torch.lerp(resized(moved, size), nearest, camera.aliasing)
-    pixels = torch.lerp(pixels, _blurred(pixels), camera.blur)
+    smooth = resized(_moved(resized(pixels, larger), changes, larger), size)
+    pixels = torch.lerp(smooth, _moved(pixels, changes, size, "nearest"), camera.aliasing)
+    pixels = torch.lerp(pixels, _blurred(pixels, camera.blur_sigma), camera.blur)
     pixels = _toned(pixels * camera.gains, changes)
     return torch.lerp(pixels, camera.rim_colour, _rim(camera, size))
 
@@ -110,14 +114,18 @@ def augment_as_camera(
 def resized(pixels: Tensor, size: int) -> Tensor:
     if pixels.shape[2] == size:
         return pixels
+    if pixels.is_cpu:  # where bytes are resized ten times as fast as floats
+        pixels = pixels.round().to(torch.uint8, memory_format=torch.channels_last)
     smaller: Tensor = functional.interpolate(pixels, size, mode="bilinear", antialias=True)
-    return smaller
+    return smaller.float()
 
 
-def _moved(pixels: Tensor, changes: Tensor, size: int) -> Tensor:
+def _moved(pixels: Tensor, changes: Tensor, size: int, mode: str = "bilinear") -> Tensor:
     shape = [*pixels.shape[:2], size, size]
     grid = functional.affine_grid(changes[:, :6].reshape(-1, 2, 3), shape, align_corners=False)
-    return functional.grid_sample(pixels, grid, padding_mode="reflection", align_corners=False)
+    return functional.grid_sample(
+        pixels, grid, mode, padding_mode="reflection", align_corners=False
+    )
 
 
 def _toned(pixels: Tensor, changes: Tensor) -> Tensor:
@@ -128,11 +136,11 @@ def _toned(pixels: Tensor, changes: Tensor) -> Tensor:
     return pixels.mul(gains).clamp(0, 255).contiguous(memory_format=torch.channels_last)
 
 
-def _blurred(pixels: Tensor) -> Tensor:
+def _blurred(pixels: Tensor, sigmas: Tensor) -> Tensor:
     """A Gaussian, as one matrix on each side. Its rows sum to 1, so the borders keep their tone."""
-    places = torch.linspace(0, 1, pixels.shape[2], device=pixels.device)
-    weights = (-(((places[:, None] - places) / _BLUR_SIGMA) ** 2) / 2).clamp(min=-30).softmax(1)
-    return weights @ pixels @ weights.T
+    places = torch.arange(pixels.shape[2], device=pixels.device)
+    weights = (-(((places[:, None] - places) / sigmas) ** 2) / 2).clamp(min=-30).softmax(-1)
+    return weights @ pixels @ weights.mT
 
 
 def _rim(camera: Camera, size: int) -> Tensor:

@@ -36,6 +36,7 @@ class Batch(NamedTuple):
     pixels: Tensor
     labels: Tensor
     groups: Tensor
+    images: Tensor  # their positions in the training split
 
 
 def training_size(settings: Settings, progress: float) -> int:
@@ -74,7 +75,9 @@ class Batches:
         own = len(dataset) - replayed
         sites = [slice(0, own), slice(own, None)] if replayed else [slice(0, own)]
         self._samplers = {
-            site.start: Sampler(self._labels[site], self._groups[site], settings.sampling)
+            site.start: Sampler(
+                self._labels[site], self._groups[site], dataset.sources[site], settings.sampling
+            )
             for site in sites
         }
         self.per_epoch = math.ceil(own * len(sites) / settings.sampling.batch_size)
@@ -104,7 +107,7 @@ class Batches:
             pixels = augment_as_camera(pixels, changes, cameras, size, settings.oversampling)
         else:
             pixels = augment(self._hardware.batch(sources), changes, size)
-        return Batch(pixels, send(self._labels[chosen]), send(self._groups[chosen]))
+        return Batch(pixels, send(self._labels[chosen]), send(self._groups[chosen]), send(chosen))
 
     def _sample(self, similarity: Floats, count: int) -> Indices:
         shares = map(len, np.array_split(range(count), len(self._samplers)))

@@ -18,7 +18,7 @@ class Epoch:
     stage: int
     loss: float  # the one that training minimises
     training_accuracy: float  # on the sampled, augmented batches
-    validation_loss: float  # plain cross-entropy
+    validation_loss: float  # plain cross-entropy, with the sources mixed as in training
     accuracy: float
     balanced_accuracy: float
     pair_accuracy: float

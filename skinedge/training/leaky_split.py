@@ -34,7 +34,7 @@ def leaky_dataset(original: Dataset, folder: Path, settings: Settings) -> Datase
             cases.append(
                 replace(case, path=path.name, sha256=sha256_of(path), split=None, source=0)
             )
-    unrelated = [replace(case, group=case.image, sha256="", fingerprint="") for case in cases]
+    unrelated = [replace(case, group=case.image, group_alone="") for case in cases]
     drawn = split_cases(unrelated, settings.split)
     cases = [replace(case, split=each.split) for case, each in zip(cases, drawn, strict=True)]
     return Dataset(folder, cases, original.classes)
@@ -53,5 +53,5 @@ def _balanced(original: Dataset, settings: Settings) -> Iterator[tuple[Case, Pix
                 changes = torch.from_numpy(draw_changes(1, augmentation, random))
                 changed = augment(CPU.batch(pixels[None]), changes)[0]
                 pixels = changed.permute(1, 2, 0).round().byte().numpy()
-                case = replace(case, image=f"{case.image}~{copy}")
+                case = replace(case, image=f"{case.image}~{copy}", keypoints=b"")
             yield case, pixels

@@ -19,7 +19,6 @@ from skinedge.model.similarity import SimilarityMatrix
 from skinedge.settings import Settings, StageSettings
 from skinedge.training.batches import Batch
 from skinedge.training.optimizers import stage_optimizer
-from skinedge.training.teachers import Teachers
 
 
 class Learner:
@@ -28,14 +27,18 @@ class Learner:
         network: Network,
         settings: Settings,
         hardware: Hardware,
-        teachers: Teachers | None = None,
+        taught: Outputs | None = None,
         classes_of_strata: Tensor | None = None,
     ) -> None:
-        """`classes_of_strata` is the data set's, and is needed only if it has coarse labels."""
-        self._settings, self._hardware, self._teachers = settings, hardware, teachers
+        """`taught` has the teachers' outputs for each training image.
+
+        `classes_of_strata` is the data set's, and is needed only if it has coarse labels.
+        """
+        self._settings, self._hardware = settings, hardware
         self.network = hardware.place(network)
-        if teachers:
-            teachers.move_to(hardware)
+        self._taught = taught and Outputs(
+            taught.logits.to(hardware.device), taught.embedding.to(hardware.device)
+        )
         self._possible = (
             None if classes_of_strata is None else classes_of_strata.to(hardware.device)
         )
@@ -82,10 +85,10 @@ class Learner:
         self.optimizer.zero_grad()
         with self._hardware.autocast():
             mine = self._forward(batch.pixels)
-            taught = self._teachers.logits(batch.pixels) if self._teachers else None
         # Mining and the similarity matrix must see the batch of all processes together.
         outputs = Outputs(distributed.gathered(mine.logits), distributed.gathered(mine.embedding))
         labels, groups = distributed.gathered(batch.labels), distributed.gathered(batch.groups)
+        images, taught = distributed.gathered(batch.images), self._taught
         loss = training_loss(
             outputs,
             labels,
@@ -94,7 +97,7 @@ class Learner:
             self.network.branches.classify.weight,
             self._settings.loss,
             joint=joint,
-            teacher_logits=None if taught is None else distributed.gathered(taught),
+            taught=taught and Outputs(taught.logits[images], taught.embedding[images]),
             possible=None if self._possible is None else self._possible[labels],
         )
         self._scaler.scale(loss).backward()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 
+import numpy as np
 import torch
 
 from skinedge import distributed
@@ -18,7 +19,7 @@ from skinedge.metrics.pairs import pair_scores
 from skinedge.model.checkpoints import load_checkpoint, save_checkpoint
 from skinedge.model.hardware import Hardware
 from skinedge.model.inference import predict
-from skinedge.model.network import Network
+from skinedge.model.network import Network, Outputs
 from skinedge.predictions import scorable, scorable_rows
 from skinedge.run import Run
 from skinedge.settings import Settings, StageSettings
@@ -26,7 +27,7 @@ from skinedge.training.batches import Batches, training_size
 from skinedge.training.history import Epoch, best_epoch, write_history
 from skinedge.training.learner import Learner
 from skinedge.training.optimizers import set_learning_rate
-from skinedge.training.teachers import Teachers
+from skinedge.training.teachers import anchor_targets, teacher_targets
 from skinedge.training.time_left import TimeLeft
 
 _COLLAPSED_DISTANCE = 0.15
@@ -40,7 +41,7 @@ class Trainer:
         network: Network,
         dataset: Dataset,
         settings: Settings,
-        teachers: Teachers | None = None,
+        taught: Outputs | None = None,
         replayed: int = 0,
     ) -> None:
         self.settings = settings
@@ -51,7 +52,7 @@ class Trainer:
         possible = (
             torch.from_numpy(classes_of_strata(dataset.classes)) if dataset.coarse.any() else None
         )
-        self.learner = Learner(network, settings, self.hardware, teachers, possible)
+        self.learner = Learner(network, settings, self.hardware, taught, possible)
         self.history: list[Epoch] = []
         self._time_left = TimeLeft(settings)
 
@@ -61,8 +62,11 @@ class Trainer:
         critical[settings.parity.critical_indices(dataset.classes)] = 1
         class_sizes = torch.from_numpy(dataset.only("train").labels).bincount()
         network.adjust_logits(class_sizes, critical, settings.model)
-        teachers = Teachers.of_runs(settings.teachers, dataset) if settings.teachers else None
-        return cls(network, dataset, settings, teachers)
+        if not settings.teachers:
+            return cls(network, dataset, settings)
+        size, hardware = settings.model.embedding_size, Hardware.choose(settings.training)
+        taught = teacher_targets(settings.teachers, dataset, size, hardware)
+        return cls(network, dataset, settings, taught)
 
     @classmethod
     def for_adapting(
@@ -76,8 +80,8 @@ class Trainer:
         """The network keeps its logit adjustment. It is held close to `anchor`'s answers."""
         if anchor is None:
             return cls(network, dataset, settings, replayed=replayed)
-        classes = list(range(len(anchor.logit_offset)))
-        trainer = cls(network, dataset, settings, Teachers([(anchor, classes)]))
+        taught = anchor_targets(anchor, dataset, Hardware.choose(settings.training))
+        trainer = cls(network, dataset, settings, taught)
         trainer.learner.keep_norm_statistics()
         return trainer
 
@@ -127,7 +131,7 @@ class Trainer:
                 similarity = self.learner.similarity.matrix.cpu().numpy().copy()
                 _require_finite(total[0].item() + similarity.sum(), epoch)
             progress = (epoch - first_epoch + (step + 0.5) / steps) / stage.epochs
-            set_learning_rate(self.learner.optimizer, stage.schedule, progress)
+            set_learning_rate(self.learner.optimizer, stage.schedule, progress, stage.warm_up)
             batch = self.batches.draw(similarity, size, self.settings.loss.views if joint else 1)
             steps_done = (epoch - 1) * steps + step
             total += self.learner.step(batch, steps_done, joint=joint)
@@ -149,12 +153,13 @@ class Trainer:
         confusion = scores.confusion_matrix(labels, scored)
         pairs = pair_scores(embeddings[scorable_rows(self.validation)], labels, groups)
         right = (probabilities * self.validation.possible_classes).sum(axis=1)
+        losses, sources = -scores.log_of(right), self.validation.sources
         return Epoch(
             epoch=epoch,
             stage=self._stage(epoch)[0],
             loss=loss,
             training_accuracy=accuracy,
-            validation_loss=-float(scores.log_of(right).mean()),
+            validation_loss=_mean_over_sources(losses, sources),
             accuracy=scores.accuracy(confusion),
             balanced_accuracy=scores.balanced_accuracy(confusion),
             pair_accuracy=pairs.accuracy,
@@ -175,6 +180,11 @@ class Trainer:
         save_checkpoint(
             run.last_checkpoint, sections, facts | {"history": list(map(asdict, self.history))}
         )
+
+
+def _mean_over_sources(losses: scores.Floats, sources: scores.Indices) -> float:
+    """Each counts as in the batches, so that the largest does not choose the epoch alone."""
+    return float(np.average(losses, weights=np.bincount(sources)[sources] ** -0.5))
 
 
 def _cure(settings: Settings) -> str:

@@ -8,7 +8,6 @@ from skinedge.model.network import Network
 from skinedge.settings import StageSettings
 
 _MOMENTUM = 0.9
-_WARM_UP_SHARE = 0.05
 
 
 def stage_optimizer(network: Network, stage: StageSettings) -> torch.optim.Optimizer:
@@ -26,10 +25,12 @@ def stage_optimizer(network: Network, stage: StageSettings) -> torch.optim.Optim
     return torch.optim.SGD(groups, momentum=_MOMENTUM)
 
 
-def set_learning_rate(optimizer: torch.optim.Optimizer, schedule: str, progress: float) -> None:
+def set_learning_rate(
+    optimizer: torch.optim.Optimizer, schedule: str, progress: float, warm_up: float = 0.05
+) -> None:
     """Set the rate for a point from 0 to 1 in a stage. It needs no state, so resuming is exact."""
     factor = 1.0
     if schedule == "cosine":
-        factor = min(progress / _WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * progress)) / 2
+        factor = min(progress / warm_up, 1) * (1 + math.cos(math.pi * progress)) / 2
     for group in optimizer.param_groups:
         group["lr"] = factor * group["peak_lr"]

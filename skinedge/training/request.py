@@ -63,6 +63,20 @@ class Request:
         return require_same(run, as_long).changed({"stage2": {"epochs": self.epochs - first}})
 
 
+def teacher_settings(student: Settings) -> Settings:
+    """Those of the teacher that `student` trains for itself, which shares its split and classes."""
+    teacher = student.teacher
+    shared = student.model_dump(include={"classes", "split", "sampling", "parity"})
+    model = {
+        "backbone": teacher.backbone,
+        "weights": teacher.weights,
+        "input_size": teacher.input_size or student.model.input_size,
+    }
+    training = student.training.model_dump(include={"device", "mixed_precision", "compile"})
+    changes = overlaid(packaged_toml("teacher"), {**shared, "model": model, "training": training})
+    return Request(changes, teacher.epochs, "The teacher").for_new_run()
+
+
 def _default_preset(changes: Mapping[str, Any]) -> str:
     """A layer or a weights file of ResNet-18's, with no backbone named, can only mean `edge`."""
     model = changes.get("model")

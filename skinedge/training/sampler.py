@@ -1,17 +1,30 @@
-"""Batches that hold several lesions of each class drawn, and confused classes side by side."""
+"""Batches that hold several lesions of each class drawn, and confused classes side by side.
+
+Every class is drawn from the same mix of sources. Otherwise the camera would give the class away,
+as one hospital's pictures are mostly nevi and another's mostly carcinomas.
+"""
 
 import numpy as np
 
 from skinedge.metrics.scores import Floats, Indices
 from skinedge.settings import SamplingSettings
 
+# How many times its natural share of a class a source may fill. More would repeat a few lesions
+# until they were memorised.
+_MOST_OVERSAMPLING = 5
+
 
 class Sampler:
-    def __init__(self, labels: Indices, groups: Indices, settings: SamplingSettings) -> None:
+    def __init__(
+        self, labels: Indices, groups: Indices, sources: Indices, settings: SamplingSettings
+    ) -> None:
         self._settings = settings
-        self._lesions = [
-            _images_by_lesion(np.flatnonzero(labels == label), groups)
-            for label in range(labels.max() + 1)
+        classes = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+        self._lesions = [_images_by_lesion(images, groups) for images in classes]
+        mix = np.sqrt(np.bincount(sources))
+        self._lesion_shares = [
+            _lesion_shares(sources[[each[0] for each in lesions]], mix) if lesions else None
+            for lesions in self._lesions
         ]
         sizes = np.bincount(labels)
         shares = (sizes > 0) * sizes ** (1 - settings.balance)
@@ -23,9 +36,10 @@ class Sampler:
         classes = self._draw_classes(-(-size // per_class), similarity, random)
         counts = np.bincount(np.repeat(classes, per_class)[:size])
         batch = []
-        for class_lesions, count in zip(self._lesions, counts, strict=False):
-            distinct = random.choice(len(class_lesions), min(count, len(class_lesions)), False)
-            batch += [random.choice(class_lesions[lesion]) for lesion in np.resize(distinct, count)]
+        for label in np.flatnonzero(counts):
+            lesions, shares, count = self._lesions[label], self._lesion_shares[label], counts[label]
+            distinct = random.choice(len(lesions), min(count, len(lesions)), False, shares)
+            batch += [random.choice(lesions[lesion]) for lesion in np.resize(distinct, count)]
         return np.array(batch)
 
     def _draw_classes(self, count: int, similarity: Floats, random: np.random.Generator) -> Indices:
@@ -45,4 +59,14 @@ class Sampler:
 
 def _images_by_lesion(images: Indices, groups: Indices) -> list[Indices]:
     ordered = images[np.argsort(groups[images], kind="stable")]
-    return np.split(ordered, np.flatnonzero(np.diff(groups[ordered])) + 1)
+    starts = np.flatnonzero(np.diff(groups[ordered])) + 1
+    return np.split(ordered, starts) if len(images) else []
+
+
+def _lesion_shares(sources: Indices, mix: Floats) -> Floats:
+    """The chance of each lesion of one class, from its source, so that sources come as in `mix`."""
+    sizes = np.bincount(sources, minlength=len(mix))
+    most = _MOST_OVERSAMPLING * sizes / len(sources)
+    chances = np.minimum(mix / mix[sizes > 0].sum(), most)[sources] / sizes[sources]
+    shares: Floats = chances / chances.sum()
+    return shares

@@ -16,7 +16,7 @@ from skinedge.console import note, some_of, warn
 from skinedge.data.dataset import Dataset
 from skinedge.data.options import LabelOptions
 from skinedge.data.prepare import labelled_dataset
-from skinedge.data.split import split_cases
+from skinedge.data.split import draw_split, split_cases
 from skinedge.data.synthetic import is_synthetic
 from skinedge.errors import InputError
 from skinedge.model.network import Network
@@ -45,6 +45,15 @@ class DataSource:
     def __init__(self, data: Folders, labels: LabelOptions | None = None) -> None:
         self.folders = as_folders(data)
         self.read = cache(partial(labelled_dataset, self.folders, options=labels or LabelOptions()))
+
+    def cases_for(self, run: Run) -> list[Case]:
+        """Grouped as when `run` was made, and without those that its split had to leave out."""
+        cases = self.read(run.settings.classes, keypoints=run.keypoints is not None).cases
+        if run.leaky:
+            return list(cases)
+        kept = (*draw_split(cases, run.settings.split), *run.cases("train", "val", "test"))
+        files = {case.sha256 for case in kept}
+        return [case for case in cases if case.sha256 in files]
 
 
 @contextmanager
@@ -94,7 +103,7 @@ def resume_run(data: Sequence[Path], run: Run, settings: Settings) -> Trainer:
 def require_same_data(source: DataSource, run: Run) -> None:
     """The same files with the same labels, in the same groups, on any side that they name."""
     ours = run.cases("train", "val", "test")
-    given = source.read(run.settings.classes).cases
+    given = source.cases_for(run)
     sides = {case.sha256: case.split for case in ours}
     changed = {sha256 for sha256, *_ in _contents(ours) ^ _contents(given)}
     changed |= {

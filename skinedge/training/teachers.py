@@ -1,50 +1,102 @@
-"""Knowledge distillation: trained runs whose predictions a new run learns to repeat."""
+"""Knowledge distillation: trained runs whose outputs a new run learns to repeat.
+
+A teacher's forward pass costs more than the student's whole step. So it answers once for each
+unaltered training image, and that answer is the target for every augmented view of the image.
+"""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from skinedge.console import some_of
+from skinedge.console import some_of, track
+from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
-from skinedge.data.overlap import overlap
+from skinedge.data.overlap import overlap, seen_cases
 from skinedge.errors import InputError
-from skinedge.model.checkpoints import trained_network
+from skinedge.model.checkpoints import load_checkpoint, save_checkpoint, trained_network
 from skinedge.model.hardware import Hardware
-from skinedge.model.network import Network
+from skinedge.model.network import Network, Outputs
 from skinedge.run import Run
-from skinedge.training.augmentation import resized
+from skinedge.settings import Settings
+from skinedge.storage import cache_folder, sha256_of, sha256_of_lines
+
+_BATCH_SIZE = 32
+
+Answers = dict[str, Tensor]  # a network's logits, embedding and features for each image
 
 
-class Teachers:
-    """They see the student's own augmented pictures, each at its own input size."""
+def wants_own_teacher(settings: Settings) -> bool:
+    if settings.teachers or settings.teacher.when == "never":
+        return False
+    if settings.teacher.when == "always":
+        return True
+    # Whoever names other weights may be offline, or may want to learn from their data alone.
+    is_plain = settings.model.weights == "pretrained" and not settings.split.leaky
+    return is_plain and Hardware.choose(settings.training).device.type == "cuda"
 
-    def __init__(self, teachers: Sequence[tuple[Network, list[int]]]) -> None:
-        """With each network, where it has each of the student's classes."""
-        self._networks, self._orders = zip(*teachers, strict=True)
-        for network in self._networks:
-            network.logit_offset.zero_()  # the student adds its own logit adjustment
-            network.guard = None
 
-    @classmethod
-    def of_runs(cls, folders: Sequence[str], dataset: Dataset) -> "Teachers":
-        runs = [Run(folder) for folder in folders]
-        orders = [_class_order(run, dataset) for run in runs]
-        for run in runs:
-            _require_no_leak(run, dataset)
-        return cls([(trained_network(run), order) for run, order in zip(runs, orders, strict=True)])
+def teacher_targets(
+    folders: Sequence[str], dataset: Dataset, embedding_size: int, hardware: Hardware
+) -> Outputs:
+    """For each training image, the teachers' mean logits and their features as an embedding."""
+    runs = [Run(folder) for folder in folders]
+    orders = [_class_order(run, dataset) for run in runs]
+    for run in runs:
+        _require_no_leak(run, dataset)
+    answers = [_stored_answers(run, dataset.only("train"), hardware) for run in runs]
+    for each, order in zip(answers, orders, strict=True):
+        each["logits"] = each["logits"][:, order]
+    return targets_from(answers, embedding_size)
 
-    def move_to(self, hardware: Hardware) -> None:
-        self._networks = tuple(map(hardware.place, self._networks))
 
-    @torch.no_grad()
-    def logits(self, pixels: Tensor) -> Tensor:
-        """The mean over the teachers, in the student's class order."""
-        each = [
-            network(resized(pixels, network.input_size)).logits[:, order]
-            for network, order in zip(self._networks, self._orders, strict=True)
-        ]
-        return torch.stack(each).mean(0)
+def targets_from(answers: Sequence[Answers], embedding_size: int) -> Outputs:
+    logits = torch.stack([each["logits"] for each in answers]).mean(0)
+    features = torch.cat([each["features"] for each in answers], dim=1)
+    return Outputs(logits, principal_directions(features, embedding_size))
+
+
+def anchor_targets(anchor: Network, dataset: Dataset, hardware: Hardware) -> Outputs:
+    """What a network answered for each training image before it was adapted."""
+    answers = answers_of(anchor, dataset.only("train"), hardware)
+    return Outputs(answers["logits"], answers["embedding"])
+
+
+def principal_directions(features: Tensor, size: int) -> Tensor:
+    """Each row's first `size` principal components, at unit length, as an embedding has them."""
+    # Standardised, or a few huge channels would be all that is kept.
+    standard = ((features - features.mean(0)) / features.std(0).clamp(min=1e-6)).double()
+    axes = torch.linalg.eigh(standard.T @ standard).eigenvectors.flip(1)[:, :size]
+    # An axis may come with either sign, and a resumed run must get the same one.
+    axes *= axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
+    components = functional.pad(standard @ axes, (0, size - axes.shape[1]))
+    return functional.normalize(components).float()
+
+
+def _stored_answers(teacher: Run, images: Dataset, hardware: Hardware) -> Answers:
+    """Kept in the cache, for a resumed run and for the next student."""
+    network = trained_network(teacher)
+    hashes = [sha256_of(teacher.best_checkpoint), *(case.sha256 for case in images.cases)]
+    path = cache_folder() / f"{sha256_of_lines(hashes)[:32]}.safetensors"
+    if not path.is_file():
+        save_checkpoint(path, {"answers": answers_of(network, images, hardware)}, {})
+    return dict(load_checkpoint(path)[0]["answers"])
+
+
+@torch.no_grad()
+def answers_of(network: Network, images: Dataset, hardware: Hardware) -> Answers:
+    """Without the logit adjustment, since the student adds its own."""
+    pixels, network = cached_pixels(images, network.input_rule), hardware.place(network).eval()
+    starts, rows = range(0, len(pixels), _BATCH_SIZE), []
+    for start in track(starts, "Asking the teacher", len(starts)):
+        with hardware.autocast():
+            batch = hardware.batch(pixels[start : start + _BATCH_SIZE])
+            features = network.trunk(network.normalise(batch))
+        logits, embedding, _ = network.branches(features.float())
+        rows.append((logits, embedding, features.float().mean((2, 3))))
+    columns = (torch.cat(column).cpu() for column in zip(*rows, strict=True))
+    return dict(zip(("logits", "embedding", "features"), columns, strict=True))
 
 
 def _class_order(teacher: Run, dataset: Dataset) -> list[int]:
@@ -60,7 +112,7 @@ def _class_order(teacher: Run, dataset: Dataset) -> list[int]:
 def _require_no_leak(teacher: Run, dataset: Dataset) -> None:
     """What a teacher has memorised would reach the student, and flatter its scores."""
     held_out = [case for case in dataset.cases if case.split != "train"]
-    if leaked := overlap(teacher.seen_cases("train"), held_out).all:
+    if leaked := overlap(seen_cases(teacher, "train"), held_out).all:
         names = some_of(held_out[index].image for index in sorted(leaked))
         raise InputError(
             f"The teacher {teacher.folder} was trained on the lesions of {len(leaked):,} of this "

@@ -10,6 +10,7 @@ from skinedge.console import note, warn
 from skinedge.data.check import check_data
 from skinedge.data.options import LabelOptions
 from skinedge.errors import InputError
+from skinedge.evaluation.sources import BySource, reference_by_source
 from skinedge.export.bundles import export_bundles, target_writers
 from skinedge.model.backbone import family_of
 from skinedge.quantization.quantize import quantize
@@ -20,12 +21,13 @@ from skinedge.storage import StrPath
 from skinedge.targets import Target
 from skinedge.training.request import Request
 from skinedge.training.start import DataSource, require_same_data
-from skinedge.workflows.train import train_run
+from skinedge.workflows.train import train_new_run, train_run
 
 
 class PipelineResult(Benchmark):
     run: Path
     report: Path
+    by_source: BySource | None  # the FP32 model on each data folder's test images
     deploy: Path | None  # the fastest bundle that passed here, and has failed nowhere
 
 
@@ -63,15 +65,16 @@ def run_pipeline(
     note("\n== train")
     if earlier and earlier.reference.is_dir() and settings.epochs == earlier.settings.epochs:
         note("Already done")
+    elif earlier:
+        train_run(source, folder, settings, resume=True, tensorboard=tensorboard)
     else:
-        train_run(source, folder, settings, resume=earlier is not None, tensorboard=tensorboard)
+        train_new_run(source, folder, settings, tensorboard)
     run = Run(folder)
-    moved = source.folders[0] if len(source.folders) == 1 else None
 
     note("\n== quantize")
-    _quantize(run, moved)
+    _quantize(run, source.folders)
     note("\n== export")
-    _export(run, targets, moved)
+    _export(run, targets, source.folders)
     note("\n== bench")
     # The data is known to be the run's, so it needs naming only if it has moved.
     recorded = [each.resolve() for each in run.recorded_folders]
@@ -81,10 +84,14 @@ def run_pipeline(
     if _report_is_current(run):
         note("Already done")
     else:
-        write_report(folder, data=moved)
+        write_report(folder, data=source.folders)
     best = None if result.chance_warning else _best_passing(result)
     return PipelineResult(
-        **dict(result), run=folder, report=run.report, deploy=run.bundles / best if best else None
+        **dict(result),
+        run=folder,
+        report=run.report,
+        by_source=reference_by_source(run),
+        deploy=run.bundles / best if best else None,
     )
 
 
@@ -98,7 +105,7 @@ def _check(source: DataSource, config: StrPath | None, labels: LabelOptions | No
         warn(problem.message)
 
 
-def _quantize(run: Run, data: Path | None) -> None:
+def _quantize(run: Run, data: Folders) -> None:
     if family_of(run.settings.model.backbone) == "transformer":
         return note("Left out, since skinedge does not quantize vision transformers")
     with suppress(InputError):  # it is missing, or of an earlier checkpoint
@@ -108,7 +115,7 @@ def _quantize(run: Run, data: Path | None) -> None:
     return None
 
 
-def _export(run: Run, targets: list[Target], data: Path | None) -> None:
+def _export(run: Run, targets: list[Target], data: Folders) -> None:
     stale = [each for each in targets if not _is_exported(run, each)]
     if not stale:
         note("Already done")

@@ -14,9 +14,9 @@ from skinedge.report.sweep import Sweep, scored_arms, write_plot, write_table
 from skinedge.run import Case, Folders, Run
 from skinedge.settings import Settings
 from skinedge.storage import StrPath, sha256_of_lines
-from skinedge.training.request import Request, require_same
+from skinedge.training.request import Request
 from skinedge.training.start import DataSource
-from skinedge.workflows.train import train_run
+from skinedge.workflows.train import finished_run, with_own_teacher
 
 _SHORT_KEYS = {"alpha": "loss.alpha", "backbone": "model.backbone", "split": "split.method"}
 
@@ -55,7 +55,8 @@ def sweep(
             note(f"\n== Run {number} of {seeds * len(arms)}: {name}, seed {seed}")
             folder = _arm_folder(out, arms[name], base, name) / f"seed-{seed}"
             settings = arms[name].changed({"seed": seed})
-            runs[name].append(_finished_run(source, folder, settings))
+            settings = with_own_teacher(source, out / "teacher", settings)
+            runs[name].append(finished_run(source, folder, settings))
         return distributed.by_leader(
             lambda: _summary(runs, list(values), out, "test" if test else "val")
         )
@@ -103,7 +104,7 @@ def _require_same_data(source: DataSource, out: Path) -> None:
     """Runs on other data would pass for finished, and their scores for this data's."""
     for run in _runs_in(out):
         theirs = _identities(run.cases("train", "val", "test"), run.leaky)
-        ours = _identities(source.read(run.settings.classes).cases, run.leaky)
+        ours = _identities(source.cases_for(run), run.leaky)
         if not (theirs <= ours if run.leaky else theirs == ours):
             raise InputError(
                 f"{run.folder} was trained on other images or labels. "
@@ -114,17 +115,6 @@ def _require_same_data(source: DataSource, out: Path) -> None:
 def _identities(cases: Sequence[Case], leaky: bool) -> set[tuple[str, str, str]]:
     """A leaky run holds altered copies of some images, which keep only their fingerprints."""
     return {(c.fingerprint if leaky else c.sha256, c.label, c.group) for c in cases}
-
-
-def _finished_run(source: DataSource, folder: Path, settings: Settings) -> Run:
-    started = distributed.by_leader(lambda: Run.exists(folder))
-    if started:
-        run = Run(folder)
-        require_same(run, settings)
-        if run.reference.is_dir():
-            note(f"{folder} is finished")
-            return run
-    return Run(train_run(source, folder, settings, resume=started))
 
 
 def _summary(runs: Mapping[str, list[Run]], keys: list[str], out: Path, split: HeldOut) -> Sweep:

@@ -15,8 +15,16 @@ from skinedge.settings import Settings
 from skinedge.storage import StrPath
 from skinedge.training.history import Epoch, best_epoch
 from skinedge.training.loop import Trainer
-from skinedge.training.request import Request
-from skinedge.training.start import DataSource, follow_run, resume_run, start_run
+from skinedge.training.request import Request, require_same, teacher_settings
+from skinedge.training.start import (
+    DataSource,
+    follow_run,
+    require_same_data,
+    require_unused,
+    resume_run,
+    start_run,
+)
+from skinedge.training.teachers import wants_own_teacher
 
 
 def train(
@@ -61,7 +69,38 @@ def train(
             return train_run(source, run.folder, request.for_resuming(run), True, tensorboard)
         settings = request.for_new_run()
         folder = Path(out) if out is not None else new_run_folder(settings.preset)
-        return train_run(source, folder, settings, tensorboard=tensorboard)
+        return train_new_run(source, folder, settings, tensorboard)
+
+
+def train_new_run(source: DataSource, folder: Path, settings: Settings, tensorboard: bool) -> Path:
+    """With its own teacher, which is a run beside it, where the settings ask for one."""
+    distributed.by_leader(lambda: require_unused(folder, source.folders))  # before hours of work
+    beside = folder.resolve().with_name(f"{folder.resolve().name}-teacher")
+    settings = with_own_teacher(source, beside, settings)
+    return train_run(source, folder, settings, tensorboard=tensorboard)
+
+
+def with_own_teacher(source: DataSource, folder: Path, settings: Settings) -> Settings:
+    """`settings` with the teacher that they ask for, which is trained or continued in `folder`."""
+    if not wants_own_teacher(settings):
+        return settings
+    note(f"Training a teacher first: {settings.teacher.backbone}")
+    distributed.by_leader(lambda: Run.exists(folder) and require_same_data(source, Run(folder)))
+    teacher = finished_run(source, folder, teacher_settings(settings))
+    note("Training the student")
+    return settings.changed({"teachers": [str(teacher.folder.resolve())]})
+
+
+def finished_run(source: DataSource, folder: Path, settings: Settings) -> Run:
+    """The run with these settings in `folder`, which is started or continued if it must be."""
+    started = distributed.by_leader(lambda: Run.exists(folder))
+    if started:
+        run = Run(folder)
+        require_same(run, settings)
+        if run.reference.is_dir():
+            note(f"{folder} is finished")
+            return run
+    return Run(train_run(source, folder, settings, resume=started))
 
 
 def train_run(
