@@ -104,6 +104,14 @@ def test_group_with_a_large_share_of_the_images_is_pointed_out(tmp_path):
     assert problems(check_data(tmp_path))["large-groups"].items == ("ANON has 8 of 20 images",)
 
 
+def test_labels_may_be_the_tables_path(tmp_path):
+    rows = [f"{path.stem},{path.parent.name}" for path in class_folders(tmp_path).glob("*/*")]
+    write(tmp_path, {"new.csv": "\n".join(["image,label", *rows]), "old.csv": "image,label\nm0,NV"})
+    assert check_data(tmp_path, labels="new.csv").images == 8
+    with pytest.raises(InputError, match="`labels` is not valid"):
+        check_data(tmp_path, labels=["new.csv"])
+
+
 def test_copies_and_patients_are_found_across_folders_of_different_layouts(tmp_path):
     first = write(class_folders(tmp_path / "first"), {"about.csv": "image,patient\nm1,P1"})
     pictures = {"m0.png": lesion(50), "later.png": lesion(51), "turned.png": lesion(5).rotate(180)}

@@ -4,9 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-import timm
 import torch
-from safetensors.torch import save_file
 from torch import nn
 
 from skinedge.metrics.chance import chance_warning
@@ -49,13 +47,6 @@ def test_backbone_gets_its_familys_rates_under_any_preset():
 def test_users_own_settings_win_over_the_familys():
     settings = requested(**{"model.backbone": "test_resnet", "stage2.learning_rate": 0.5})
     assert settings.stage2.learning_rate == 0.5
-
-
-def test_resnet_weights_or_layer_without_a_preset_still_mean_edge(tmp_path):
-    save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "model.safetensors")
-    assert requested(**{"model.weights": str(tmp_path / "model.safetensors")}).preset == "edge"
-    assert requested(**{"model.stage": "layer3.0"}).preset == "edge"
-    assert requested(**{"model.weights": "none"}).preset == "accurate"
 
 
 def test_convnexts_first_stage_is_frozen_whole():

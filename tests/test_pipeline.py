@@ -100,6 +100,11 @@ def test_junit_skips_an_absent_device_unless_it_was_asked_for(cli, run):
         )
 
 
+def test_bench_on_a_phone_refuses_other_data(cli, small_data):
+    result = cli("bench", "--adb", "--data", small_data)
+    assert (result.code, "Leave out --data" in result.err) == (2, True)
+
+
 def test_train_quantize_and_export_write_json(cli, small_data, tiny_config):
     cli("train", small_data, "--out", "r", "--config", tiny_config, "--json", "t.json")
     cli("quantize", "r", "--epochs", 0, "--json", "q.json")

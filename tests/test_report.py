@@ -255,7 +255,7 @@ def test_a_verdict_for_a_damaged_export_is_void(tiny, blank_plots):
 @pytest.mark.parametrize(
     ("removed", "plotted", "words"),
     [
-        ([], {"training", "scores"}, "skinedge export RUN --target all"),
+        ([], {"training", "scores"}, "skinedge export RUN"),
         (["history.csv"], {"scores"}, "RUN/history.csv is missing or damaged"),
         (["reference"], {"training"}, "--out RUN --resume"),
         (["reference", "checkpoints", "history.csv"], set(), "--out RUN --resume"),

@@ -12,7 +12,7 @@ from skinedge.bench.timing import Measurement, as_rows
 from skinedge.bench.verdicts import Benchmark, BundleVerdict, Simulation, exit_code
 from skinedge.bundle import Bundle
 from skinedge.console import note, warn
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import Labels
 from skinedge.errors import InputError, SkinedgeError, UnavailableError
 from skinedge.images import UnreadableImageError
 from skinedge.predictions import run_chance_warning
@@ -28,7 +28,7 @@ def benchmark(
     *,
     target: str | None = None,
     data: Folders | None = None,
-    labels: LabelOptions | None = None,
+    labels: Labels = None,
     margins: StrPath | None = None,
     threads: int = 1,
 ) -> Benchmark:
@@ -43,9 +43,7 @@ def benchmark(
     return _benchmark(opened, target, data, labels, settings, threads)
 
 
-def benchmark_what_is_new(
-    run: Run, target: str, data: Folders | None, labels: LabelOptions | None
-) -> Benchmark:
+def benchmark_what_is_new(run: Run, target: str, data: Folders | None, labels: Labels) -> Benchmark:
     """A verdict that this machine has already given stands, and nothing is simulated."""
     return _benchmark(run, target, data, labels, run.settings.parity, threads=1, brief=True)
 
@@ -54,7 +52,7 @@ def _benchmark(
     run: Run,
     target: str | None,
     data: Folders | None,
-    labels: LabelOptions | None,
+    labels: Labels,
     margins: ParitySettings,
     threads: int,
     brief: bool = False,

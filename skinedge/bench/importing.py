@@ -16,7 +16,7 @@ from skinedge.bench.timing import Measurement
 from skinedge.bench.verdicts import Benchmark, BundleVerdict, exit_code
 from skinedge.bundle import Bundle
 from skinedge.console import note, warn
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import Labels
 from skinedge.errors import InputError
 from skinedge.run import Folders, Run
 from skinedge.storage import StrPath, read_json, record_from
@@ -44,7 +44,7 @@ def import_verdicts(
     run: StrPath | None = None,
     *,
     data: Folders | None = None,
-    labels: LabelOptions | None = None,
+    labels: Labels = None,
 ) -> Benchmark:
     """Judge what a device measured by the run's margins, and keep all the verdicts or none.
 

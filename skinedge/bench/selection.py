@@ -63,4 +63,4 @@ def current_bundle(run: Run, name: str) -> Bundle:
 
 
 def _export_command(run: Run) -> str:
-    return f"`skinedge export {shlex.quote(str(run.folder))} --target all`"
+    return f"`skinedge export {shlex.quote(str(run.folder))}`"

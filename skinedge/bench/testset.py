@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from skinedge.classes import ClassTable
 from skinedge.console import note, some_of, warn
 from skinedge.data.dataset import Dataset
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import LabelOptions, Labels
 from skinedge.data.overlap import warn_of_overlap
 from skinedge.data.prepare import matched_dataset
 from skinedge.data.synthetic import is_synthetic
@@ -37,7 +37,7 @@ class JudgingSet:
 
 
 def judging_set(
-    run: Run | None, classes: ClassTable, data: Folders | None, labels: LabelOptions | None = None
+    run: Run | None, classes: ClassTable, data: Folders | None, labels: Labels = None
 ) -> JudgingSet:
     """The run's test split, wherever `data` says that its images are, or else all of `data`."""
     if data is None:
@@ -46,7 +46,7 @@ def judging_set(
         copied = run.test_set if run.test_set.is_dir() else None
         return _described(Dataset.of_run(run, "test", moved_to=copied), test_split_of=run)
 
-    given = matched_dataset(data, classes, labels or LabelOptions())
+    given = matched_dataset(data, classes, LabelOptions.of(labels))
     if run is not None:
         for owner in (run, *run.ancestors):
             if test := _test_split_in(given, owner):

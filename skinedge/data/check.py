@@ -8,7 +8,7 @@ from statistics import NormalDist
 from skinedge.classes import ClassTable, builtin_classes, known_labels
 from skinedge.data.class_choice import choose_classes, label_codes
 from skinedge.data.listing import Listing, list_cases
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import LabelOptions, Labels
 from skinedge.data.prepare import grouped_cases, identified_cases, listed
 from skinedge.data.problems import Problem, Problems
 from skinedge.data.shortcuts import note_shortcuts
@@ -55,14 +55,12 @@ class DataCheck(Record):
     exit_code: int  # 2 when a problem would stop or mislead training
 
 
-def check_data(
-    data: Folders, *, config: StrPath | None = None, labels: LabelOptions | None = None
-) -> DataCheck:
+def check_data(data: Folders, *, config: StrPath | None = None, labels: Labels = None) -> DataCheck:
     """Read the folders as `train` would with the same `config`, and report every problem."""
     folders, settings, problems = as_folders(data), _settings(config), Problems()
     try:
         table = settings.classes or builtin_classes()
-        listing = list_cases(folders, table, labels or LabelOptions(), problems)
+        listing = list_cases(folders, table, LabelOptions.of(labels), problems)
     except InputError as error:
         for message in str(error).splitlines():
             problems.add("unreadable-labels", message)

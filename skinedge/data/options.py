@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from skinedge.storage import Record
+from skinedge.storage import Record, StrPath, validated
 
 
 class LabelOptions(Record):
@@ -16,5 +16,12 @@ class LabelOptions(Record):
     map: dict[str, str] = Field(default_factory=dict)  # the class that a label belongs to
     ignore_labels: tuple[str, ...] = ()  # leave out the images that have these
 
-    def __hash__(self) -> int:  # without `map`, as a dict has none
-        return hash((self.table, self.image_column, self.label_column, self.group_column))
+    @classmethod
+    def of(cls, labels: "Labels") -> "LabelOptions":
+        """A path stands for the label table, as with --labels."""
+        if isinstance(labels, LabelOptions):
+            return labels
+        return validated(cls, {"table": labels}, "`labels`")
+
+
+Labels = LabelOptions | StrPath | None

@@ -14,7 +14,7 @@ from skinedge.bundle import NOTICE, Bundle, open_model
 from skinedge.classes import ClassTable
 from skinedge.console import note, some_of, warn
 from skinedge.data.keypoints import can_match_keypoints, with_keypoints
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import Labels
 from skinedge.data.overlap import overlap, seen_cases, warn_of_overlap
 from skinedge.errors import InputError
 from skinedge.evaluation.comparison import SideBySide, side_by_side
@@ -44,7 +44,7 @@ def compare(
     second: StrPath,
     *,
     data: Folders | None = None,
-    labels: LabelOptions | None = None,
+    labels: Labels = None,
 ) -> ModelComparison:
     """Score and time two runs or bundles on the same images, which neither was trained on.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from skinedge.bench.testset import judging_set
 from skinedge.bundle import open_model
 from skinedge.console import warn
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import Labels
 from skinedge.data.subgroups import column_called
 from skinedge.errors import InputError
 from skinedge.evaluation.predicted import Predicted
@@ -23,7 +23,7 @@ def evaluate(
     model: StrPath,
     *,
     data: Folders | None = None,
-    labels: LabelOptions | None = None,
+    labels: Labels = None,
     by: str | Sequence[str] = (),
     prevalence: float | None = None,
     robustness: bool = False,

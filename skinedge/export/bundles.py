@@ -33,14 +33,14 @@ from skinedge.targets import PRECISIONS, TARGETS, Precision, Target
 def export_bundles(
     run: StrPath | None = None,
     *,
-    target: str,
+    target: str = "all",
     precision: str | None = None,
     data: Folders | None = None,
     sensitivity: float | None = None,
     confidence: float | None = None,
     with_test_set: bool = False,
 ) -> list[Path]:
-    """Write and check bundles for `target`, or for "all", and return their folders.
+    """Write and check bundles for `target`, or for all, and return their folders.
 
     `sensitivity` is the share of malignant validation images that the flag must reach. The run
     keeps it, for all its bundles and for later exports. At first it is 0.95. With `confidence`,

@@ -101,14 +101,6 @@ def has_fixed_size(name: str) -> bool:
     return bool(timm.get_pretrained_cfg_value(name.partition(".")[0], "fixed_input_size"))
 
 
-def tensor_names(weights: Path) -> list[str]:
-    """Those in a weights file. Why one cannot be read is said when it is loaded."""
-    try:
-        return list(load_state_dict(str(weights))) if weights.is_file() else []
-    except Exception:  # each file format has errors of its own
-        return []
-
-
 def _is_inverted_residual(layer: nn.Module) -> bool:
     return type(layer).__name__.endswith("InvertedResidual")
 

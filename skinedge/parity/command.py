@@ -19,7 +19,7 @@ from skinedge.bench.verdicts import Benchmark, BundleVerdict, ReferenceModel, ex
 from skinedge.classes import ClassTable, LesionClass, builtin_class, known_labels, spelling
 from skinedge.console import note, warn
 from skinedge.data.dataset import Dataset
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import Labels
 from skinedge.errors import InputError, SkinedgeError, UnavailableError
 from skinedge.extras import needs_extra
 from skinedge.flag import FlagRule, malignant_probability
@@ -46,7 +46,7 @@ def check_parity(
     *,
     data: Folders,
     classes: str | Sequence[str],
-    labels: LabelOptions | None = None,
+    labels: Labels = None,
     mean: Numbers | None = None,
     std: Numbers | None = None,
     size: int | str | None = None,

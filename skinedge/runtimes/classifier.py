@@ -36,15 +36,15 @@ class Classifier:
         """Free the runtime's memory now, and not whenever the classifier is collected."""
         self._runner.close()
 
-    def predict(self, path: Frame, *, channels: Channels = "rgb") -> Prediction:
+    def predict(self, picture: Frame, *, channels: Channels = "rgb") -> Prediction:
         """Classify a path, a file's bytes, a binary file, a Pillow image or a uint8 array.
 
         An array is height x width x 3. For one from OpenCV, give `channels="bgr"`.
         """
-        pixels = read_frame(path, self._input_rule, channels)
+        pixels = read_frame(picture, self._input_rule, channels)
         outputs = self._runner(pixels)
         if math.isnan(outputs["probabilities"][0]):  # it would pass for the first class, and benign
-            name = path if isinstance(path, str | Path) else "this picture"
+            name = picture if isinstance(picture, str | Path) else "this picture"
             raise WorkError(f"The model answers NaN for {name}. Use another precision.")
         return self._postprocessor.of_image(outputs, pixels)
 

@@ -1,14 +1,12 @@
 """From what a user asked for to the settings of a run."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from skinedge.console import note, some_of
 from skinedge.errors import InputError
-from skinedge.model.backbone import family_of, has_fixed_size, tensor_names
+from skinedge.model.backbone import family_of, has_fixed_size
 from skinedge.run import Run
 from skinedge.settings import DEFAULT_PRESET, Settings, preset_settings
 from skinedge.storage import StrPath, overlaid, packaged_toml, read_toml
@@ -40,7 +38,7 @@ class Request:
 
     def for_new_run(self) -> Settings:
         changes = self.changes
-        name = changes.get("preset") or _default_preset(changes)
+        name = changes.get("preset") or DEFAULT_PRESET
         preset = preset_settings(name, changes.get("variant", "full"))
         backbone = preset.changed(changes, self.source).model.backbone
         settings = _suited_to(backbone, preset).changed(changes, self.source)
@@ -75,18 +73,6 @@ def teacher_settings(student: Settings) -> Settings:
     training = student.training.model_dump(include={"device", "mixed_precision", "compile"})
     changes = overlaid(packaged_toml("teacher"), {**shared, "model": model, "training": training})
     return Request(changes, teacher.epochs, "The teacher").for_new_run()
-
-
-def _default_preset(changes: Mapping[str, Any]) -> str:
-    """A layer or a weights file of ResNet-18's, with no backbone named, can only mean `edge`."""
-    model = changes.get("model")
-    if not isinstance(model, Mapping) or "backbone" in model:
-        return DEFAULT_PRESET
-    names = [str(model.get("stage")), *tensor_names(Path(str(model.get("weights"))))]
-    if any(re.match(r"layer[1-4]\b", name) for name in names):
-        note("Using the edge preset, since the given layer or weights are ResNet-18's")
-        return "edge"
-    return DEFAULT_PRESET
 
 
 def _suited_to(backbone: str, preset: Settings) -> Settings:

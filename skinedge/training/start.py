@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from skinedge.classes import ClassTable
 from skinedge.console import note, some_of, warn
 from skinedge.data.dataset import Dataset
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import LabelOptions, Labels
 from skinedge.data.prepare import labelled_dataset
 from skinedge.data.split import draw_split, split_cases
 from skinedge.data.synthetic import is_synthetic
@@ -42,9 +42,16 @@ _BALANCED_IMAGES = "balanced-images"
 class DataSource:
     """A user's folders, which are read only once however many runs start from them."""
 
-    def __init__(self, data: Folders, labels: LabelOptions | None = None) -> None:
+    def __init__(self, data: Folders, labels: Labels = None) -> None:
         self.folders = as_folders(data)
-        self.read = cache(partial(labelled_dataset, self.folders, options=labels or LabelOptions()))
+        self._labels = LabelOptions.of(labels)
+        self._read: dict[tuple[ClassTable, bool], Dataset] = {}
+
+    def read(self, classes: ClassTable, *, keypoints: bool = True) -> Dataset:
+        if (classes, keypoints) not in self._read:
+            found = labelled_dataset(self.folders, classes, self._labels, keypoints=keypoints)
+            self._read[classes, keypoints] = found
+        return self._read[classes, keypoints]
 
     def cases_for(self, run: Run) -> list[Case]:
         """Grouped as when `run` was made, and without those that its split had to leave out."""

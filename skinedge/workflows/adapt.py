@@ -12,7 +12,7 @@ from skinedge.bench.testset import JudgingSet, as_test_split
 from skinedge.bundle import NOTICE, reference_bundle
 from skinedge.console import note, warn
 from skinedge.data.dataset import Dataset
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import LabelOptions, Labels
 from skinedge.data.prepare import extended_dataset, matched_dataset
 from skinedge.data.synthetic import is_synthetic
 from skinedge.errors import InputError
@@ -65,7 +65,7 @@ def adapt(
     epochs: int | None = None,
     config: StrPath | None = None,
     parent_data: StrPath | None = None,
-    labels: LabelOptions | None = None,
+    labels: Labels = None,
     resume: bool = False,
 ) -> Adaptation:
     """Make a new run for another site's `data` from a trained `run`, and compare the two.
@@ -86,7 +86,7 @@ def adapt(
         settings = _settings(
             parent, adaptation.DEFAULT_EPOCHS if epochs is None else epochs, config
         )
-        opened = _started(parent, folder, folders, settings, labels or LabelOptions(), parent_data)
+        opened = _started(parent, folder, folders, settings, LabelOptions.of(labels), parent_data)
     with opened as (new, trainer):
         note(f"The run is {new.folder}")
         trainer.restore(new)

@@ -8,7 +8,7 @@ from skinedge.bench.selection import current_bundle
 from skinedge.bench.verdicts import Benchmark
 from skinedge.console import note, warn
 from skinedge.data.check import check_data
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import Labels
 from skinedge.errors import InputError
 from skinedge.evaluation.sources import BySource, reference_by_source
 from skinedge.export.bundles import export_bundles, target_writers
@@ -40,7 +40,7 @@ def run_pipeline(
     epochs: int | None = None,
     seed: int | None = None,
     target: str = "all",
-    labels: LabelOptions | None = None,
+    labels: Labels = None,
     tensorboard: bool = False,
 ) -> PipelineResult:
     """Check, train, quantize, export, bench and report. Call it again to continue.
@@ -95,7 +95,7 @@ def run_pipeline(
     )
 
 
-def _check(source: DataSource, config: StrPath | None, labels: LabelOptions | None) -> None:
+def _check(source: DataSource, config: StrPath | None, labels: Labels) -> None:
     found = check_data(source.folders, config=config, labels=labels)
     if found.exit_code:
         serious = (each.message for each in found.problems if each.severity != "warns")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skinedge import distributed
 from skinedge.console import note
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import Labels
 from skinedge.errors import InputError
 from skinedge.predictions import HeldOut
 from skinedge.report.sweep import Sweep, scored_arms, write_plot, write_table
@@ -31,7 +31,7 @@ def sweep(
     config: StrPath | None = None,
     epochs: int | None = None,
     test: bool = False,
-    labels: LabelOptions | None = None,
+    labels: Labels = None,
 ) -> Sweep:
     """Train every combination of `values`, which maps keys such as "loss.alpha" to lists.
 

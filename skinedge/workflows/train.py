@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skinedge import distributed
 from skinedge.console import note, warn
-from skinedge.data.options import LabelOptions
+from skinedge.data.options import Labels
 from skinedge.export.reference import write_reference
 from skinedge.predictions import run_chance_warning
 from skinedge.run import Folders, Run, new_run_folder
@@ -40,7 +40,7 @@ def train(
     epochs: int | None = None,
     seed: int | None = None,
     split: str | None = None,
-    labels: LabelOptions | None = None,
+    labels: Labels = None,
     compile: bool = False,
     resume: bool = False,
     tensorboard: bool = False,

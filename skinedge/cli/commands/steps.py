@@ -125,8 +125,8 @@ def quantize(
 
 @commands.command(cls=Sectioned)
 def export(
-    target: Annotated[str, Option(metavar="NAME", help=f"{', '.join(TARGETS)} or all.")],
     run: options.RunArgument = None,
+    target: Annotated[str, Option(metavar="NAME", help=f"{', '.join(TARGETS)} or all.")] = "all",
     precision: Annotated[
         str | None, Option(metavar="NAME", help="fp32, fp16 or int8. Default: each.")
     ] = None,
@@ -217,6 +217,8 @@ def bench(
         raise typer.BadParameter("--target, --margins and --threads apply to this machine only.")
     elif device_json:
         result = skinedge.import_verdicts(device_json, run, data=data, labels=labels)
+    elif data:
+        raise typer.BadParameter("--adb measures the run's own test images. Leave out --data.")
     else:
         result = skinedge.benchmark_phone(run)
     options.finish_with_verdicts(show_benchmark, result, json, junit, markdown)
