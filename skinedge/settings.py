@@ -108,7 +108,7 @@ class StageSettings(Record):
     head_rate_factor: PositiveFloat
     weight_decay: NonNegativeFloat
     schedule: Literal["constant", "cosine"]
-    warm_up: float = Field(default=0.05, gt=0, le=1)  # the share of a cosine schedule
+    warm_up_steps: NonNegativeInt = 0  # the fewest, under a cosine schedule
 
 
 class TrainingSettings(Record):

@@ -38,7 +38,7 @@ def test_backbone_gets_its_familys_rates_under_any_preset():
     edge, accurate = preset_settings("edge"), preset_settings("accurate")
     assert requested() == accurate
     convnext = requested(**{"preset": "edge", "model.backbone": "test_convnext"})
-    assert convnext.stage2.learning_rate == accurate.stage2.learning_rate
+    assert convnext.stage1.learning_rate == accurate.stage1.learning_rate
     assert convnext.model.feature_norm
     resnet = requested(**{"model.backbone": "test_resnet"})
     assert (resnet.stage2.learning_rate, resnet.model.stage) == (edge.stage2.learning_rate, -2)

@@ -44,7 +44,7 @@ def fine_tuned(
     seconds: float,
 ) -> nn.Module:
     """AdamW with a warm-up and a cosine decay, over `seconds` of processor time."""
-    stage, truth = settings.stage2, np.eye(training[1].max() + 1)[validation[1]]
+    stage, truth = settings.stage1, np.eye(training[1].max() + 1)[validation[1]]
     model = timm.create_model(
         settings.model.backbone,
         pretrained=True,

@@ -28,7 +28,8 @@ _EARLIER = "earlier/"  # marks a name that the new site has too
 
 def adapted_settings(parent: Run, epochs: int) -> Settings:
     own = parent.settings
-    stage = own.stage2 if own.stage2.epochs else own.stage1
+    trained = (stage for stage in (own.stage2, own.stage1) if stage.epochs)
+    stage = max(trained, key=lambda stage: stage.learning_rate, default=own.stage1)
     rate = stage.learning_rate * (1 if parent.info.parent else _GENTLER)
     return own.changed(
         {

@@ -124,6 +124,7 @@ class Trainer:
         self.learner.begin_epoch()
         size = training_size(self.settings, (epoch - 1) / self.settings.epochs)
         steps, total = self.batches.per_epoch, torch.zeros(2, device=self.hardware.device)
+        warm_up = stage.warm_up_steps / (steps * stage.epochs)
         self._time_left.reach(epoch, 0)
         title = partial(self._time_left.after, f"Epoch {epoch}/{self.settings.epochs}")
         for step in track(range(steps), title, steps):
@@ -131,7 +132,7 @@ class Trainer:
                 similarity = self.learner.similarity.matrix.cpu().numpy().copy()
                 _require_finite(total[0].item() + similarity.sum(), epoch)
             progress = (epoch - first_epoch + (step + 0.5) / steps) / stage.epochs
-            set_learning_rate(self.learner.optimizer, stage.schedule, progress, stage.warm_up)
+            set_learning_rate(self.learner.optimizer, stage.schedule, progress, warm_up)
             batch = self.batches.draw(similarity, size, self.settings.loss.views if joint else 1)
             steps_done = (epoch - 1) * steps + step
             total += self.learner.step(batch, steps_done, joint=joint)

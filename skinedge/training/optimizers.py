@@ -8,6 +8,7 @@ from skinedge.model.network import Network
 from skinedge.settings import StageSettings
 
 _MOMENTUM = 0.9
+_WARM_UP_SHARE, _LONGEST_WARM_UP = 0.05, 1 / 3
 
 
 def stage_optimizer(network: Network, stage: StageSettings) -> torch.optim.Optimizer:
@@ -26,11 +27,15 @@ def stage_optimizer(network: Network, stage: StageSettings) -> torch.optim.Optim
 
 
 def set_learning_rate(
-    optimizer: torch.optim.Optimizer, schedule: str, progress: float, warm_up: float = 0.05
+    optimizer: torch.optim.Optimizer, schedule: str, progress: float, warm_up: float = 0
 ) -> None:
-    """Set the rate for a point from 0 to 1 in a stage. It needs no state, so resuming is exact."""
+    """Set the rate for a point from 0 to 1 in a stage. It needs no state, so resuming is exact.
+
+    `warm_up` asks for a longer one than usual, as a share of the stage.
+    """
     factor = 1.0
     if schedule == "cosine":
+        warm_up = min(max(warm_up, _WARM_UP_SHARE), _LONGEST_WARM_UP)
         factor = min(progress / warm_up, 1) * (1 + math.cos(math.pi * progress)) / 2
     for group in optimizer.param_groups:
         group["lr"] = factor * group["peak_lr"]
