@@ -88,7 +88,7 @@ class Parent(Record):
 
 
 class RunInfo(Record):
-    format_version: int = 2
+    format_version: int = 3
     created: datetime
     data: str  # relative to the run when the images are inside it
     more_data: tuple[str, ...] = ()  # the second data folder and those after it

@@ -1,6 +1,7 @@
 """Each family of backbone gets defaults that it can learn with, and failing to learn is said."""
 
 import copy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from skinedge.model.hardware import CPU
 from skinedge.model.network import Network
 from skinedge.settings import preset_settings
 from skinedge.training.learner import Learner
+from skinedge.training.optimizers import set_learning_rate
 from skinedge.training.request import Request
 
 
@@ -91,3 +93,13 @@ def test_train_export_and_report_say_when_nothing_was_learned(
     assert cli("report", "run", "--no-images").code == 0
     for said in (train.err, export.err, (tmp_path / "run/report.html").read_text()):
         assert "no better than chance" in said
+
+
+@pytest.mark.parametrize(("steps", "peak_at"), [(60, 20), (1000, 100), (10_000, 500)])
+def test_convnext_warms_up_slowly_even_on_little_data(steps, peak_at):
+    stage = preset_settings("accurate").stage1
+    optimizer, rates = SimpleNamespace(param_groups=[{"peak_lr": 1}]), []
+    for step in range(steps):
+        set_learning_rate(optimizer, stage.schedule, step / steps, stage.warm_up_steps / steps)
+        rates.append(optimizer.param_groups[0]["lr"])
+    assert np.argmax(rates) == peak_at

@@ -11,6 +11,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from skinedge.data.synthetic import write_synthetic
+from skinedge.targets import TARGETS
 
 
 def changed_since(folder, before=None):
@@ -112,6 +113,8 @@ def test_train_quantize_and_export_write_json(cli, small_data, tiny_config):
     trained, quantized, exported = (json.loads(Path(f"{each}.json").read_text()) for each in "tqe")
     (bundle,) = exported["bundles"]
     assert [each["epoch"] for each in trained["history"]] == [1, 2, 3]
+    everywhere = cli("export", "r", "--precision", "fp32").out.split()
+    assert {Path(each).name for each in everywhere} == {f"{name}-fp32" for name in TARGETS}
     assert trained["checkpoint_sha256"] == quantized["checkpoint_sha256"]
     assert bundle["size_mb"] == pytest.approx(
         Path(bundle["folder"], "model.onnx").stat().st_size / 1e6

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from helpers import ROOT
 from safetensors.torch import load_file
 from scipy.special import rel_entr, softmax
 from sklearn.decomposition import PCA
@@ -18,6 +19,7 @@ from skinedge.model.hardware import CPU, Hardware
 from skinedge.model.losses import distillation_loss
 from skinedge.run import Run
 from skinedge.settings import preset_settings
+from skinedge.training.request import Request, teacher_settings
 from skinedge.training.teachers import principal_directions, teacher_targets, wants_own_teacher
 
 
@@ -76,6 +78,13 @@ def test_run_trains_its_own_teacher_once_on_the_same_split(cli, small_data, tiny
 def test_default_has_a_teacher_only_on_a_gpu(monkeypatch, device, changes, wanted):
     monkeypatch.setattr(Hardware, "choose", lambda settings: Hardware(torch.device(device)))
     assert wants_own_teacher(preset_settings("accurate").changed(changes)) == wanted
+
+
+def test_gpu_recipe_gives_its_teacher_larger_pictures_and_the_same_split():
+    student = Request.of(ROOT / "examples/isic-2019-gpu.toml", None).for_new_run()
+    teacher = teacher_settings(student)
+    assert (teacher.model.input_size, teacher.epochs, teacher.split) == (224, 10, student.split)
+    assert not wants_own_teacher(teacher)
 
 
 def test_student_learns_from_a_transformer_and_a_cnn_and_resumes(

@@ -111,13 +111,13 @@ def _agreeing_cells(one: Keypoints, other: Keypoints, mirrored: int) -> int:
     if len(pairs) < _FEWEST_CELLS:
         return 0
     here = one["place"][pairs[:, 0]].astype(np.float32)
-    there = other["place"][pairs[:, 1]] * np.float32([-1 if mirrored else 1, 1])
+    there = other["place"][pairs[:, 1]] * np.array([-1 if mirrored else 1, 1], np.float32)
     fits = cv2.estimateAffinePartial2D(here, there)[1].ravel() > 0
     return min(len(np.unique(_cells(places[fits]))) for places in (here, there))
 
 
 def _cells(places: NDArray[np.generic]) -> Indices:
-    cells: Indices = (places.astype(np.int64) // _CELL) @ [_SIDE, 1]
+    cells: Indices = (places.astype(np.int64) // _CELL) @ np.array([_SIDE, 1], np.int64)
     return cells
 
 

@@ -17,8 +17,8 @@ from skinedge.model.hardware import CPU, Hardware
 from skinedge.model.inference import predict
 from skinedge.model.network import Network
 from skinedge.report.maps import class_maps, map_pictures
-from skinedge.run import Case, Run
-from skinedge.storage import StrPath, cache_folder, sha256_of, sha256_of_lines, staged
+from skinedge.run import Case, Folders, Run
+from skinedge.storage import cache_folder, sha256_of, sha256_of_lines, staged
 
 _IMAGES_A_STEP = 64
 
@@ -29,7 +29,7 @@ _NEIGHBOUR_SIZE = 192
 class Originals:
     """Finds a few of a run's images without checking all. `moved_to` is where they are now."""
 
-    def __init__(self, run: Run, moved_to: StrPath | None) -> None:
+    def __init__(self, run: Run, moved_to: Folders | None) -> None:
         self.moved_to = moved_to
         self._folders = run.recorded_folders if moved_to is None else run.data_folders(moved_to)
         self._test_set = run.test_set
@@ -56,7 +56,7 @@ class Neighbour:
 
 
 class TrainingIndex:
-    def __init__(self, run: Run, network: Network, data: StrPath | None) -> None:
+    def __init__(self, run: Run, network: Network, data: Folders | None) -> None:
         self._cases = run.cases("train")
         self._embeddings = _cached_embeddings(run, network, data)
 
@@ -72,7 +72,7 @@ class TrainingIndex:
         return list(by_lesion.values())
 
 
-def _cached_embeddings(run: Run, network: Network, data: StrPath | None) -> Floats:
+def _cached_embeddings(run: Run, network: Network, data: Folders | None) -> Floats:
     files = [case.sha256 for case in run.cases("train")]
     key = sha256_of_lines([sha256_of(run.best_checkpoint), *files])
     path = cache_folder() / f"{key[:32]}.embeddings.npy"

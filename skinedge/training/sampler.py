@@ -23,8 +23,7 @@ class Sampler:
         self._lesions = [_images_by_lesion(images, groups) for images in classes]
         mix = np.sqrt(np.bincount(sources))
         self._lesion_shares = [
-            _lesion_shares(sources[[each[0] for each in lesions]], mix) if lesions else None
-            for lesions in self._lesions
+            _lesion_shares(sources[[each[0] for each in lesions]], mix) for lesions in self._lesions
         ]
         sizes = np.bincount(labels)
         shares = (sizes > 0) * sizes ** (1 - settings.balance)
@@ -63,9 +62,11 @@ def _images_by_lesion(images: Indices, groups: Indices) -> list[Indices]:
     return np.split(ordered, starts) if len(images) else []
 
 
-def _lesion_shares(sources: Indices, mix: Floats) -> Floats:
+def _lesion_shares(sources: Indices, mix: Floats) -> Floats | None:
     """The chance of each lesion of one class, from its source, so that sources come as in `mix`."""
     sizes = np.bincount(sources, minlength=len(mix))
+    if np.count_nonzero(sizes) < 2:
+        return None
     most = _MOST_OVERSAMPLING * sizes / len(sources)
     chances = np.minimum(mix / mix[sizes > 0].sum(), most)[sources] / sizes[sources]
     shares: Floats = chances / chances.sum()

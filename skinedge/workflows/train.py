@@ -85,7 +85,8 @@ def with_own_teacher(source: DataSource, folder: Path, settings: Settings) -> Se
     if not wants_own_teacher(settings):
         return settings
     note(f"Training a teacher first: {settings.teacher.backbone}")
-    distributed.by_leader(lambda: Run.exists(folder) and require_same_data(source, Run(folder)))
+    if distributed.by_leader(lambda: Run.exists(folder)):
+        distributed.by_leader(lambda: require_same_data(source, Run(folder)))
     teacher = finished_run(source, folder, teacher_settings(settings))
     note("Training the student")
     return settings.changed({"teachers": [str(teacher.folder.resolve())]})
