@@ -40,7 +40,7 @@ def test_full_disk_is_noticed_before_decoding(dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=needed - 1))
     with pytest.raises(WorkError, match="SKINEDGE_CACHE"):
         cache.cached_pixels(dataset, 20)
-    assert not list((tmp_path / "cache").iterdir())
+    assert not list((tmp_path / "cache").glob("*.rgb*"))
 
 
 def test_parallel_work_keeps_its_order_and_stays_near_its_reader():

@@ -9,7 +9,9 @@ from PIL import Image, ImageDraw, ImageEnhance
 from scipy import ndimage
 
 import skinedge
-from skinedge.data import keypoints, overlap, prepare
+from skinedge.bench.testset import judging_set
+from skinedge.classes import isic_classes
+from skinedge.data import keypoints
 from skinedge.data.keypoints import keypoints_of, matching_pairs
 from skinedge.run import Run
 
@@ -94,11 +96,17 @@ def test_data_check_joins_copies_across_sources_even_if_their_diagnoses_differ(t
 
 
 def test_plain_install_says_what_it_cannot_find(tmp_path, monkeypatch):
-    for module in (keypoints, prepare, overlap):
-        monkeypatch.setattr(module, "can_match_keypoints", lambda: False)
+    monkeypatch.setattr(keypoints, "can_match_keypoints", lambda: False)
     result = skinedge.check_data(source(tmp_path, mel_same=copy_of(0)))
     assert result.near_copies == ()
     assert "pip install '.[copies]'" in problems(result)["no-opencv"].message
+
+
+def test_a_device_without_opencv_gets_the_same_data_hash(tmp_path, monkeypatch):
+    data = source(tmp_path, mel_same=copy_of(0))
+    on_host = judging_set(None, isic_classes(), data).info
+    monkeypatch.setattr(keypoints, "can_match_keypoints", lambda: False)
+    assert judging_set(None, isic_classes(), data).info == on_host
 
 
 def test_every_overlap_check_sees_a_cropped_copy(cli, tiny_config, tmp_path):

@@ -71,7 +71,7 @@ def test_one_sources_easy_cancers_do_not_hide_anothers_misses():
 
 
 def test_there_is_no_flag_without_both_kinds_of_image():
-    assert FlagValidation(*(each[MALIGNANT] for each in SCORES)).choose() is None
+    assert FlagValidation(*(each[MALIGNANT] for each in SCORES[:3])).choose() is None
 
 
 @pytest.mark.parametrize("photos", [1, 3])

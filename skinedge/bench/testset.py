@@ -46,7 +46,8 @@ def judging_set(
         copied = run.test_set if run.test_set.is_dir() else None
         return _described(Dataset.of_run(run, "test", moved_to=copied), test_split_of=run)
 
-    given = matched_dataset(data, classes, LabelOptions.of(labels))
+    # Its groups go into its hash, which must be the same on a device without OpenCV.
+    given = matched_dataset(data, classes, LabelOptions.of(labels), keypoints=False)
     if run is not None:
         for owner in (run, *run.ancestors):
             if test := _test_split_in(given, owner):

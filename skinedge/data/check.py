@@ -58,9 +58,10 @@ class DataCheck(Record):
 def check_data(data: Folders, *, config: StrPath | None = None, labels: Labels = None) -> DataCheck:
     """Read the folders as `train` would with the same `config`, and report every problem."""
     folders, settings, problems = as_folders(data), _settings(config), Problems()
+    options = LabelOptions.of(labels)
     try:
         table = settings.classes or builtin_classes()
-        listing = list_cases(folders, table, LabelOptions.of(labels), problems)
+        listing = list_cases(folders, table, options, problems)
     except InputError as error:
         for message in str(error).splitlines():
             problems.add("unreadable-labels", message)

@@ -6,7 +6,8 @@ are copies if RANSAC finds one shift, zoom and turn that many keypoints agree on
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from skinedge.console import track
+from skinedge.data.problems import Problems
 from skinedge.images import read_picture
 from skinedge.parallel import mapped
 from skinedge.run import Case
@@ -38,13 +40,23 @@ Keypoints = NDArray[np.void]
 Indices = NDArray[np.int64]
 
 
+@cache
 def can_match_keypoints() -> bool:
-    """The plain install has no OpenCV."""
-    return find_spec("cv2") is not None
+    """The plain install has no OpenCV, and JetPack's own may not load beside a newer NumPy."""
+    try:
+        import_module("cv2")
+    except ImportError:
+        return False
+    return True
 
 
-def with_keypoints(cases: Sequence[Case], folders: Sequence[Path]) -> list[Case]:
+def with_keypoints(
+    cases: Sequence[Case], folders: Sequence[Path], problems: Problems
+) -> list[Case]:
     """Each folder's are kept in the cache, since they take longer than all else in reading it."""
+    if not can_match_keypoints():
+        problems.add("no-opencv", "pip install '.[copies]'")
+        return list(cases)
     found: dict[str, bytes] = {}
     for source, folder in enumerate(folders):
         paths = {case.sha256: folder / case.path for case in cases if case.source == source}

@@ -9,6 +9,7 @@ from skinedge.data.dataset import Dataset
 from skinedge.data.duplicates import find_copies
 from skinedge.data.groups import names_in
 from skinedge.data.keypoints import can_match_keypoints, with_keypoints
+from skinedge.data.problems import Problems
 from skinedge.errors import InputError
 from skinedge.run import Case, Run, Split
 
@@ -29,10 +30,18 @@ class Overlap(NamedTuple):
 
 def seen_cases(run: Run, *splits: Split) -> list[Case]:
     """A run's cases of `splits` and those of every ancestor, ready to be matched."""
-    return [case for each in (run, *run.ancestors) for case in matchable_cases(each, *splits)]
+    return [case for each in (run, *run.ancestors) for case in _own_cases(each, *splits)]
 
 
-def matchable_cases(run: Run, *splits: Split) -> list[Case]:
+def matchable_cases(dataset: Dataset) -> list[Case]:
+    """With their keypoints, or with a warning that those need OpenCV."""
+    problems = Problems()
+    cases = with_keypoints(dataset.cases, dataset.folders, problems)
+    problems.stop_or_warn()
+    return cases
+
+
+def _own_cases(run: Run, *splits: Split) -> list[Case]:
     """With their keypoints, which come from the images if the run has none."""
     cases = run.cases(*splits)
     if not can_match_keypoints():
@@ -40,7 +49,7 @@ def matchable_cases(run: Run, *splits: Split) -> list[Case]:
     if (stored := run.keypoints) is not None:
         return [replace(case, keypoints=stored[case.sha256]) for case in cases]
     try:
-        return with_keypoints(cases, Dataset.of_run(run, *splits).folders)
+        return matchable_cases(Dataset.of_run(run, *splits))
     except InputError:
         warn(
             f"{run.folder} holds no keypoints, and its images are not where they were, so cropped "
@@ -73,7 +82,7 @@ def warn_of_overlap(run: Run, dataset: Dataset) -> int:
         "are near copies of images that trained or validated the model",
         "have the lesion or patient id of images that trained or validated the model",
     )
-    found = overlap(seen_cases(run, "train", "val"), dataset.cases)
+    found = overlap(seen_cases(run, "train", "val"), matchable_cases(dataset))
     for what, positions in zip(kinds, found, strict=True):
         if positions:
             names = some_of(dataset.cases[index].image for index in sorted(positions))

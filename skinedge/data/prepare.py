@@ -17,7 +17,7 @@ from skinedge.data.class_choice import (
 from skinedge.data.dataset import Dataset
 from skinedge.data.duplicates import Copies, find_copies, with_copies_grouped
 from skinedge.data.fingerprint import fingerprint_of
-from skinedge.data.keypoints import can_match_keypoints, with_keypoints
+from skinedge.data.keypoints import with_keypoints
 from skinedge.data.labels import contradict
 from skinedge.data.listing import Listing, list_cases
 from skinedge.data.options import LabelOptions
@@ -41,12 +41,14 @@ def labelled_dataset(
     return _finished(listing, classes, problems, keypoints=keypoints)
 
 
-def matched_dataset(data: Folders, classes: ClassTable, options: LabelOptions) -> Dataset:
+def matched_dataset(
+    data: Folders, classes: ClassTable, options: LabelOptions, *, keypoints: bool = True
+) -> Dataset:
     """A data set to judge a model on. Its labels are the model's `classes`, or are coarse."""
     problems = Problems()
     listing = list_cases(data, classes, options, problems)
     note_labels_outside(listing, label_codes(listing, classes, coarse=True), classes, problems)
-    return _finished(listing, classes, problems, coarse=True)
+    return _finished(listing, classes, problems, coarse=True, keypoints=keypoints)
 
 
 def extended_dataset(data: Folders, classes: ClassTable, options: LabelOptions) -> Dataset:
@@ -81,10 +83,7 @@ def identified_cases(
             problems.add("unreadable-images", f"{listing.shown(case)} ({identity.reason})")
         elif code := codes.get(case.label):
             cases.append(replace(case, label=code, fingerprint=identity[0], sha256=identity[1]))
-    if cases and not can_match_keypoints():
-        problems.add("no-opencv", "pip install '.[copies]'")
-        return cases
-    return with_keypoints(cases, listing.folders) if keypoints else cases
+    return with_keypoints(cases, listing.folders, problems) if keypoints and cases else cases
 
 
 def grouped_cases(

@@ -13,9 +13,8 @@ from skinedge.bench.timing import Measurement, Performance
 from skinedge.bundle import NOTICE, Bundle, open_model
 from skinedge.classes import ClassTable
 from skinedge.console import note, some_of, warn
-from skinedge.data.keypoints import can_match_keypoints, with_keypoints
 from skinedge.data.options import Labels
-from skinedge.data.overlap import overlap, seen_cases, warn_of_overlap
+from skinedge.data.overlap import matchable_cases, overlap, seen_cases, warn_of_overlap
 from skinedge.errors import InputError
 from skinedge.evaluation.comparison import SideBySide, side_by_side
 from skinedge.evaluation.scores import critical_classes
@@ -56,9 +55,6 @@ def compare(
     judged = in_shared_classes(
         judging_set(host.own_run, host.manifest.classes, data, labels), bundles
     )
-    if can_match_keypoints():  # a run's own test split comes without them
-        cases = with_keypoints(judged.dataset.cases, judged.dataset.folders)
-        judged = replace(judged, dataset=replace(judged.dataset, cases=cases))
     for bundle in bundles:
         _require_unseen(bundle, judged, host)
 
@@ -120,7 +116,9 @@ def _require_unseen(bundle: Bundle, judged: JudgingSet, host: Bundle) -> None:
     cases = judged.dataset.cases
     if (run := bundle.own_run) is None:
         warn(f"{bundle.folder} is outside its run, so overlap with its training goes unseen.")
-    elif seen := overlap(seen_cases(run, "train"), cases, short_ids=False).all:
+    elif seen := overlap(
+        seen_cases(run, "train"), matchable_cases(judged.dataset), short_ids=False
+    ).all:
         raise InputError(
             f"{run.folder} was trained on the lesions of {len(seen):,} of these images: "
             f"{some_of(cases[index].image for index in sorted(seen))}. With --data, give images "
