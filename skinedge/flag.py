@@ -1,6 +1,7 @@
 """The flag: one yes or no for each image, from the summed probability of the malignant classes."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ from skinedge.storage import Record
 DEFAULT_SENSITIVITY = 0.95
 # The malignancy of an image that is neither a hit nor a false alarm, whatever the flag says.
 UNKNOWN = 2
-# A source with fewer malignant lesions would let a single odd one set everyone's threshold.
-_FEWEST_LESIONS_OF_A_SOURCE = 20
+# A part with fewer malignant lesions would let a single odd one set everyone's threshold.
+_FEWEST_LESIONS_OF_A_PART = 20
 
 
 class FlagRule(Record):
@@ -62,7 +63,7 @@ class FlagValidation(NamedTuple):
     malignant: NDArray[np.float64]  # each one's malignant probability
     truth: NDArray[np.intp]  # its malignancy
     groups: NDArray[np.intp]
-    sources: NDArray[np.intp] | None = None  # its data folder
+    parts: Sequence[NDArray[np.bool_]] = ()  # sets of them that must each reach the sensitivity
 
     @property
     def malignant_lesions(self) -> int:
@@ -71,29 +72,29 @@ class FlagValidation(NamedTuple):
     def choose(
         self, sensitivity: float = DEFAULT_SENSITIVITY, confidence: float | None = None
     ) -> FlagRule | None:
-        """The rule with the fewest false alarms that reaches `sensitivity`, pooled and by source.
+        """The rule with the fewest false alarms that reaches `sensitivity`, in all and in parts.
 
-        Otherwise one source's many easy cancers would hide another's misses.
         None unless the images are of both kinds.
         """
         benign, malignant = (self.malignant[self.truth == side] for side in (0, 1))
         if not (len(benign) and len(malignant)):
             return None
         highest = self._highest_threshold(sensitivity, confidence)
-        for source in self._large_sources():
+        for part in self._large_parts():
             try:
-                own = source._highest_threshold(sensitivity, confidence)
+                own = part._highest_threshold(sensitivity, confidence)
             except InputError:  # it is too small for that confidence, so it must miss none
-                own = source._highest_threshold(1, None)
+                own = part._highest_threshold(1, None)
             highest = min(highest, own)
         # Going halfway to the next benign image costs nothing, and leaves room for rounding.
         threshold = min((highest + benign[benign < highest].max(initial=0)) / 2, 1)
         return FlagRule(threshold=threshold, sensitivity=sensitivity, confidence=confidence)
 
-    def _large_sources(self) -> list["FlagValidation"]:
-        members = [] if self.sources is None else [self.sources == n for n in set(self.sources)]
-        parts = (FlagValidation(self.malignant[m], self.truth[m], self.groups[m]) for m in members)
-        return [each for each in parts if each.malignant_lesions >= _FEWEST_LESIONS_OF_A_SOURCE]
+    def _large_parts(self) -> list["FlagValidation"]:
+        parts = (
+            FlagValidation(self.malignant[m], self.truth[m], self.groups[m]) for m in self.parts
+        )
+        return [each for each in parts if each.malignant_lesions >= _FEWEST_LESIONS_OF_A_PART]
 
     def _highest_threshold(self, sensitivity: float, confidence: float | None) -> float:
         share = sensitivity if confidence is None else self._share_to_find(sensitivity, confidence)

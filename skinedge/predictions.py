@@ -46,13 +46,21 @@ def stored_predictions(run: Run, split: HeldOut = "test") -> Outputs:
     return with_current_names(arrays)
 
 
-def flag_scores(data: Dataset, probabilities: Floats) -> FlagValidation:
+def flag_scores(run: Run, data: Dataset, probabilities: Floats) -> FlagValidation:
+    """In merged data, one source's many easy carcinomas would hide another's missed melanomas."""
+    parts = []
+    if len(sources := np.unique(data.sources)) > 1:
+        critical = run.settings.parity.critical_indices(data.classes)
+        kinds = [data.malignancy == 1, *(data.strata == index for index in critical)]
+        parts = [kind & (data.sources == source) for source in sources for kind in kinds]
     malignant = malignant_probability(probabilities, data.classes)
-    return FlagValidation(malignant, data.malignancy, data.groups, data.sources)
+    return FlagValidation(malignant, data.malignancy, data.groups, parts)
 
 
 def validation_flag_scores(run: Run) -> FlagValidation:
-    return flag_scores(recorded_split(run, "val"), stored_predictions(run, "val")["probabilities"])
+    return flag_scores(
+        run, recorded_split(run, "val"), stored_predictions(run, "val")["probabilities"]
+    )
 
 
 def run_chance_warning(run: Run) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,14 +13,15 @@ from sklearn.calibration import calibration_curve
 
 import skinedge
 from skinedge.classes import isic_classes
+from skinedge.data.dataset import Dataset
 from skinedge.flag import FlagValidation
 from skinedge.images import read_image
 from skinedge.metrics.calibration import fit_temperature, reliability, tempered
 from skinedge.metrics.parity import class_rules, compare, flag_rules, overall_verdict
 from skinedge.model.checkpoints import best_network
 from skinedge.model.hardware import CPU
-from skinedge.predictions import stored_predictions
-from skinedge.run import Run
+from skinedge.predictions import flag_scores, stored_predictions
+from skinedge.run import Case, Run
 from skinedge.settings import ParitySettings
 
 CLASSES = isic_classes()[:3]  # MEL, NV, BCC
@@ -61,13 +63,20 @@ def test_threshold_is_the_best_point_of_the_roc_curve_that_reaches_the_sensitivi
     assert flags[~MALIGNANT].mean() == pytest.approx(false_alarms[hits >= wanted].min())
 
 
-def test_one_sources_easy_cancers_do_not_hide_anothers_misses():
-    hard, easy, benign = np.linspace(0.1, 0.9, 40), np.full(400, 0.99), np.linspace(0, 0.5, 100)
-    truth, sources = np.repeat([1, 1, 0], [40, 400, 100]), np.repeat([0, 1, 0], [40, 400, 100])
-    scores = FlagValidation(np.r_[hard, easy, benign], truth, np.arange(540), sources)
-    assert (hard >= scores.choose().threshold).mean() == 0.95
-    assert (hard >= scores._replace(sources=None).choose().threshold).mean() < 0.5
-    assert (hard >= scores.choose(0.95, confidence=0.9).threshold).all()
+def test_easy_carcinomas_do_not_hide_a_sources_missed_melanomas():
+    kinds = [("MEL", 0, np.linspace(0.1, 0.9, 40)), ("NV", 0, np.linspace(0, 0.5, 100))]
+    kinds += [("BCC", source, np.full(400, 0.99)) for source in (0, 1)]
+    rows = [(label, source, score) for label, source, scores in kinds for score in scores]
+    cases = [Case(str(n), row[0], str(n), "", source=row[1]) for n, row in enumerate(rows)]
+    probabilities = np.array([(score, 1 - score, 0) for *_, score in rows])
+    run = SimpleNamespace(settings=SimpleNamespace(parity=ParitySettings()))
+    scores, melanomas = (
+        flag_scores(run, Dataset(Path(), cases, CLASSES), probabilities),
+        kinds[0][2],
+    )
+    assert (melanomas >= scores.choose().threshold).mean() == 0.95
+    assert (melanomas >= scores._replace(parts=()).choose().threshold).mean() < 0.5
+    assert (melanomas >= scores.choose(0.95, confidence=0.9).threshold).all()
 
 
 def test_there_is_no_flag_without_both_kinds_of_image():

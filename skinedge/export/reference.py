@@ -40,7 +40,7 @@ def write_reference(run: Run) -> None:
         f"Temperature {temperature:.2f}: {'leaky ' if run.leaky else ''}validation "
         f"calibration error {after:.1%}, from {before:.1%}"
     )
-    flag = flag_scores(validation, probabilities).choose(
+    flag = flag_scores(run, validation, probabilities).choose(
         wanted_sensitivity(run), run.info.flag_confidence
     )
 
