@@ -1,4 +1,4 @@
-"""Accuracy against latency, for the README."""
+"""Accuracy against latency."""
 
 from pathlib import Path
 
