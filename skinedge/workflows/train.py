@@ -74,7 +74,8 @@ def train(
 
 def train_new_run(source: DataSource, folder: Path, settings: Settings, tensorboard: bool) -> Path:
     """With its own teacher, which is a run beside it, where the settings ask for one."""
-    distributed.by_leader(lambda: require_unused(folder, source.folders))  # before hours of work
+    if wants_own_teacher(settings):  # find out now, and not after the teacher's hours
+        distributed.by_leader(lambda: require_unused(folder, source.folders))
     beside = folder.resolve().with_name(f"{folder.resolve().name}-teacher")
     settings = with_own_teacher(source, beside, settings)
     return train_run(source, folder, settings, tensorboard=tensorboard)
