@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
-from zipfile import BadZipFile
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -120,6 +119,8 @@ def write_blobs(path: Path, blobs: Sequence[bytes]) -> None:
 
 
 def read_blobs(path: Path) -> list[bytes]:
+    from zipfile import BadZipFile  # predict must start quickly, and reads none
+
     try:
         with np.load(path) as stored:
             content, ends = stored["content"], stored["ends"].tolist()

@@ -88,7 +88,6 @@ class Learner:
         # Mining and the similarity matrix must see the batch of all processes together.
         outputs = Outputs(distributed.gathered(mine.logits), distributed.gathered(mine.embedding))
         labels, groups = distributed.gathered(batch.labels), distributed.gathered(batch.groups)
-        images, taught = distributed.gathered(batch.images), self._taught
         loss = training_loss(
             outputs,
             labels,
@@ -97,7 +96,7 @@ class Learner:
             self.network.branches.classify.weight,
             self._settings.loss,
             joint=joint,
-            taught=taught and Outputs(taught.logits[images], taught.embedding[images]),
+            taught=self._taught_for(batch),
             possible=None if self._possible is None else self._possible[labels],
         )
         self._scaler.scale(loss).backward()
@@ -113,6 +112,12 @@ class Learner:
         decay = min(self._settings.training.weight_averaging, steps_done / (steps_done + 10))
         get_ema_multi_avg_fn(decay)(self._averages, self._weights, steps_done)
         return torch.stack([loss.detach(), right.float().mean()])
+
+    def _taught_for(self, batch: Batch) -> Outputs | None:
+        if self._taught is None:
+            return None
+        images = distributed.gathered(batch.images)
+        return Outputs(self._taught.logits[images], self._taught.embedding[images])
 
     def kept_state(self) -> checkpoints.Sections:
         return {"network": self.averaged.state_dict(), "similarity": self.similarity.state_dict()}
