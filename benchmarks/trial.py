@@ -25,7 +25,7 @@ from skinedge.data.options import LabelOptions
 from skinedge.data.prepare import labelled_dataset
 from skinedge.data.split import split_cases
 from skinedge.model.inference import predict
-from skinedge.model.network import Network
+from skinedge.training.initial import initial_network
 from skinedge.training.loop import Trainer
 from skinedge.training.request import Request, teacher_settings
 from skinedge.training.teachers import answers_of, targets_from, wants_own_teacher
@@ -75,8 +75,7 @@ class Trials:
         if wants_own_teacher(settings):
             answers = self._teachers_answers(teacher_settings(settings))
             taught = targets_from([answers], settings.model.embedding_size)
-        torch.manual_seed(settings.seed)
-        network = Network(settings.model, len(self._dataset.classes), initial_weights=True)
+        network = initial_network(settings, self._dataset)
         trainer, started = Trainer(network, self._dataset, settings, taught), time.process_time()
         trainer.batches.per_epoch = steps or trainer.batches.per_epoch
         for epoch in range(1, settings.epochs + 1):

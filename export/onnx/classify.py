@@ -19,7 +19,14 @@ least_side = manifest["input_size"] * (2 if twice else 1)
 
 with Image.open(sys.argv[2]) as image:
     image.draft(None, (least_side, least_side))
-    pixels = ImageOps.exif_transpose(image).convert("RGB").resize(size, Image.Resampling.BILINEAR)
+    picture = ImageOps.exif_transpose(image).convert("RGB")
+if manifest["preprocessing"]["resize"] == "binned-then-bilinear-antialiased":
+    x, y = (
+        max(n for n in (1, 2, 4, 8, 16) if n == 1 or side // n >= 1.5 * size[0])
+        for side in picture.size
+    )
+    picture = picture.reduce((x, y), (0, 0, picture.width // x * x, picture.height // y * y))
+pixels = picture.resize(size, Image.Resampling.BILINEAR)
 
 session = onnxruntime.InferenceSession(bundle / "model.onnx", providers=["CPUExecutionProvider"])
 names = [output.name for output in session.get_outputs()]

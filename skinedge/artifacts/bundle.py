@@ -55,7 +55,7 @@ class Manifest(Record):
 
     @property
     def input_rule(self) -> InputRule:
-        return InputRule(self.input_size, self.preprocessing.jpeg_decode)
+        return InputRule(self.input_size, self.preprocessing.jpeg_decode, self.preprocessing.resize)
 
     @model_validator(mode="after")
     def _usable(self) -> "Manifest":

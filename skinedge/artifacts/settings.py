@@ -14,7 +14,7 @@ from pydantic import (
 
 from skinedge.artifacts.classes import ClassTable, class_indices
 from skinedge.artifacts.upgrades import with_current_keys
-from skinedge.pictures.images import InputRule, JpegDecode
+from skinedge.pictures.images import InputRule, JpegDecode, Resize
 from skinedge.support.errors import InputError
 from skinedge.support.storage import Record, StrPath, overlaid, packaged_toml, read_toml, validated
 
@@ -46,6 +46,7 @@ class ModelSettings(Record):
     stage: int | str
     input_size: int = Field(ge=16, le=2048)
     jpeg_decode: JpegDecode = "smallest-scale-covering-input"
+    resize: Resize = "whole-image-bilinear-antialiased"
     normalisation: Literal["backbone", "symmetric"]
     head: Literal["bilinear", "pooled", "bilinear-and-pooled"] = "bilinear"
     bilinear_channels: PositiveInt
@@ -55,10 +56,11 @@ class ModelSettings(Record):
     critical_boost: NonNegativeFloat = 0
     feature_norm: bool = False
     drop_path: ShareBelowOne = 0
+    integer_only: bool = False  # a ConvNeXt gets BatchNorm and ReLU, for LayerNorm and GELU
 
     @property
     def input_rule(self) -> InputRule:
-        return InputRule(self.input_size, self.jpeg_decode)
+        return InputRule(self.input_size, self.jpeg_decode, self.resize)
 
 
 class LossSettings(Record):
@@ -234,7 +236,7 @@ def preset_settings(name: str, variant: str = "full") -> Settings:
     if variant not in tuple(variants):
         raise InputError(f"There is no variant {variant!r}. Choose {', '.join(variants)}.")
     values = packaged_toml(name)
-    if base := values.pop("based_on", None):
+    while base := values.pop("based_on", None):
         values = overlaid(packaged_toml(base), values)
     preset = validated(Settings, {"preset": name, **values}, f"The preset {name}")
     # Every variant trains for as long, so that they can be compared.

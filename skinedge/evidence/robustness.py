@@ -82,9 +82,9 @@ def _altered_outputs(bundle: Bundle, paths: Sequence[Path]) -> dict[str, Outputs
         def of_file(path: Path) -> dict[str, Outputs]:
             # Decoded as in deployment, so that each row shows one change alone.
             picture = read_picture(path, rule.least_decoded_side)
-            inputs = {FULL_DECODING: model_input(read_picture(path), rule.size)}
+            inputs = {FULL_DECODING: model_input(read_picture(path), rule)}
             for name, alter in (changes | _ORDINARY | _FAULTS).items():
-                inputs[name] = model_input(alter(picture), rule.size)
+                inputs[name] = model_input(alter(picture), rule)
             return {name: runner(pixels) for name, pixels in inputs.items()}
 
         rows = list(mapped(of_file, paths, "Altering images"))

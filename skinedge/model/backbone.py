@@ -13,6 +13,7 @@ from timm.models import create_feature_extractor, load_state_dict
 from torch import Tensor, nn
 
 from skinedge.artifacts.settings import ModelSettings
+from skinedge.model.conversion import swap_layers
 from skinedge.support.console import note, some_of
 from skinedge.support.errors import InputError
 
@@ -27,7 +28,9 @@ class Trunk(nn.Module):
     def __init__(self, settings: ModelSettings, *, initial_weights: bool) -> None:
         super().__init__()
         weights = settings.weights if initial_weights else "none"
-        backbone = _create(settings, pretrained=weights == "pretrained")
+        backbone = timm_model(settings, pretrained=weights == "pretrained")
+        if settings.integer_only:
+            swap_layers(backbone)
         self.mean: tuple[float, ...] = backbone.pretrained_cfg["mean"]
         self.std: tuple[float, ...] = backbone.pretrained_cfg["std"]
         self._stages = [stage["module"] for stage in getattr(backbone, "feature_info", [])]
@@ -112,7 +115,7 @@ def _require_known(name: str) -> None:
         raise InputError(f"timm has no backbone called {name!r}. Try {similar}.")
 
 
-def _create(settings: ModelSettings, *, pretrained: bool) -> Any:
+def timm_model(settings: ModelSettings, *, pretrained: bool) -> Any:
     name = settings.backbone
     _require_known(name)
     options: dict[str, Any] = {  # timm leaves out those that are None

@@ -31,7 +31,7 @@ def plain_copy(conv: nn.Conv2d, weights: Tensor, bias: Tensor | None, padding: A
 
 
 def _fold_batch_norms(layers: fx.GraphModule) -> None:
-    """One that follows anything but a convolution of its own has to stay."""
+    """One with no convolution of its own on either side has to stay."""
     modules: dict[fx.Node, Any] = {
         node: layers.get_submodule(str(node.target))
         for node in layers.graph.nodes
@@ -49,6 +49,20 @@ def _fold_batch_norms(layers: fx.GraphModule) -> None:
             )
             # timm's BatchNormAct2d carries its activation inside.
             layers.set_submodule(str(node.target), getattr(norm, "act", nn.Identity()))
+        elif type(norm) is nn.BatchNorm2d and len(node.users) == 1:
+            conv = modules.get(next(iter(node.users)))
+            if type(conv) is nn.Conv2d and (conv.padding, conv.groups) == ((0, 0), 1):
+                _fold_forwards(norm, conv)
+                layers.set_submodule(str(node.target), nn.Identity())
+
+
+def _fold_forwards(norm: Any, conv: nn.Conv2d) -> None:
+    """Exact only without padding, whose zeros the norm would not have shifted."""
+    gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    shift = norm.bias - norm.running_mean * gain
+    bias = (conv.weight * shift.view(-1, 1, 1)).sum((1, 2, 3))
+    conv.bias = nn.Parameter(bias if conv.bias is None else bias + conv.bias)
+    conv.weight.mul_(gain.view(-1, 1, 1))
 
 
 class _WeightsInUse(TorchFunctionMode):

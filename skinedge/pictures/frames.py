@@ -7,6 +7,7 @@ from typing import IO, Literal
 import numpy as np
 from PIL import Image
 
+from skinedge.pictures.binning import binned_array
 from skinedge.pictures.colour import exif_of
 from skinedge.pictures.images import InputRule, Pixels, failures_named, model_input, read_image
 from skinedge.support.errors import InputError
@@ -26,9 +27,10 @@ def read_frame(frame: Frame, rule: InputRule, channels: Channels = "rgb") -> Pix
     """The model's input. Every kind goes through the same conversion and resize as a file."""
     require_channels(channels)
     if isinstance(frame, np.ndarray):
-        pixels = model_input(_as_image(frame), rule.size)
-        # Channels are resized independently, so swapping afterwards is the same, and cheaper.
-        return np.ascontiguousarray(pixels[..., ::-1]) if channels == "bgr" else pixels
+        height, width, _ = _picture_shape(frame)
+        binned = np.ascontiguousarray(binned_array(frame, rule.block(width, height)))
+        image = Image.frombytes("RGB", binned.shape[1::-1], binned.data, "raw", channels.upper())
+        return model_input(image, InputRule(rule.size))
     if channels == "bgr":
         raise InputError(
             f'channels="bgr" is for arrays, not for a {type(frame).__name__}, which states the '
@@ -36,7 +38,7 @@ def read_frame(frame: Frame, rule: InputRule, channels: Channels = "rgb") -> Pix
         )
     if isinstance(frame, Image.Image):
         with failures_named(_IN_PILLOW):
-            return model_input(frame, rule.size)
+            return model_input(frame, rule)
     return read_image(frame if isinstance(frame, str | os.PathLike) else _in_memory(frame), rule)
 
 
@@ -70,7 +72,7 @@ def require_several(frames: object) -> None:
         )
 
 
-def _as_image(array: Pixels) -> Image.Image:
+def _picture_shape(array: Pixels) -> tuple[int, ...]:
     if array.dtype != np.uint8:
         raise InputError(
             f"Cannot classify an array of {array.dtype}. Give uint8 levels from 0 to 255, not "
@@ -81,7 +83,7 @@ def _as_image(array: Pixels) -> Image.Image:
             f"Cannot classify an array of shape {array.shape}. Give one colour picture as a uint8 "
             "array of height x width x 3."
         )
-    return Image.fromarray(array)
+    return array.shape
 
 
 def _in_memory(source: object) -> io.BytesIO:

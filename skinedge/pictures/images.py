@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
+from skinedge.pictures.binning import Block, binned_image
 from skinedge.pictures.colour import exif_of, in_srgb
 from skinedge.pictures.dicom import open_dicom
 from skinedge.support.console import warn
@@ -22,6 +23,7 @@ from skinedge.support.storage import Record, StrPath
 
 Pixels = NDArray[np.uint8]
 JpegDecode = Literal["smallest-scale-covering-input", "smallest-scale-covering-twice-input"]
+Resize = Literal["whole-image-bilinear-antialiased", "binned-then-bilinear-antialiased"]
 
 MAX_PIXELS = 250_000_000  # above the 16,384 x 12,288 of a phone's "200 megapixels"
 MAX_SIDE = 65_535  # as in JPEG. Resizing a longer row takes memory out of all proportion
@@ -68,7 +70,7 @@ class Preprocessing(Record):
     colour: Literal["srgb"] = "srgb"
     transparency: Literal["over-white"] = "over-white"
     jpeg_decode: JpegDecode = "smallest-scale-covering-input"
-    resize: Literal["whole-image-bilinear-antialiased"] = "whole-image-bilinear-antialiased"
+    resize: Resize = "whole-image-bilinear-antialiased"
     layout: Literal["uint8-rgb-nhwc"] = "uint8-rgb-nhwc"
 
 
@@ -77,15 +79,21 @@ class InputRule:
     """How one model's input is made. Its settings, network and manifest each have `input_rule`."""
 
     size: int
-    jpeg_decode: JpegDecode
+    jpeg_decode: JpegDecode = "smallest-scale-covering-input"
+    resize: Resize = "whole-image-bilinear-antialiased"
 
     @classmethod
     def of(cls, size: "int | InputRule") -> "InputRule":
-        return size if isinstance(size, InputRule) else cls(size, Preprocessing().jpeg_decode)
+        return size if isinstance(size, InputRule) else cls(size)
 
     @property
     def preprocessing(self) -> Preprocessing:
-        return Preprocessing(jpeg_decode=self.jpeg_decode)
+        return Preprocessing(jpeg_decode=self.jpeg_decode, resize=self.resize)
+
+    def block(self, width: int, height: int) -> Block:
+        """The pixels of an upright picture that are averaged before it is resized."""
+        bins = self.resize == "binned-then-bilinear-antialiased"
+        return Block.largest(width, height, self.size) if bins else Block()
 
     @property
     def least_decoded_side(self) -> int:
@@ -100,7 +108,7 @@ def read_image(path: StrPath | io.BytesIO, size: int | InputRule) -> Pixels:
     """
     rule = InputRule.of(size)
     with _opened(path, rule.least_decoded_side) as (image, _):
-        return model_input(image, rule.size)
+        return model_input(image, rule)
 
 
 def read_picture(path: StrPath, least_side: int | None = None) -> Image.Image:
@@ -112,16 +120,16 @@ def read_picture(path: StrPath, least_side: int | None = None) -> Image.Image:
         return Image.fromarray(np.asarray(_turned(in_srgb(image), _turn_of(image))))
 
 
-def model_input(image: Image.Image, size: int) -> Pixels:
+def model_input(image: Image.Image, rule: InputRule) -> Pixels:
     """What `read_image` gives for a lossless file of `image`."""
-    return np.asarray(_resized(image, size, _turn_of(image)))
+    return np.asarray(_resized(image, rule, _turn_of(image)))
 
 
 def read_thumbnail(path: StrPath, size: int) -> Image.Image:
     """Like `read_image`, but copies of a picture at other sizes line up within a pixel."""
     with _opened(path, size) as (image, box):
         turn = _turn_of(image)
-        return _turned(_resized(image, size, box=box), turn)
+        return _turned(_resized(image, InputRule(size), box=box), turn)
 
 
 @contextmanager
@@ -232,23 +240,32 @@ def _turned(image: Image.Image, turn: Image.Transpose | None) -> Image.Image:
 
 
 def _resized(
-    image: Image.Image, size: int, turn: Image.Transpose | None = None, box: _Box | None = None
+    image: Image.Image,
+    rule: InputRule,
+    turn: Image.Transpose | None = None,
+    box: _Box | None = None,
 ) -> Image.Image:
-    """Converted to sRGB, turned, then resized."""
+    """Converted to sRGB, turned, binned, then resized."""
     if not image.width * image.height or max(image.size) > MAX_SIDE:
         raise ValueError(f"it has no pixels, or a side longer than {MAX_SIDE:,}")
-    if image.width * image.height <= _MOST_PIXELS_AT_ONCE or min(image.size) <= size:
-        return _turned(in_srgb(image), turn).resize((size, size), _BILINEAR, box)
-    # A resize narrows each row and then shortens the columns, so strips give the same levels.
     sideways = turn in _SIDEWAYS
     width, height = image.size[::-1] if sideways else image.size
-    left, top, right, bottom = box or (0, 0, width, height)
-    narrow = Image.new("RGB", (size, height))
-    step = max(_PIXELS_IN_STRIP // width, 1)
-    for start in range(0, height, step):
-        end = min(start + step, height)
-        strip = image.crop((start, 0, end, width) if sideways else (0, start, width, end))
-        strip = _turned(in_srgb(strip), turn)
+    size, block = rule.size, rule.block(width, height)
+
+    def prepared(part: Image.Image) -> Image.Image:
+        return binned_image(_turned(in_srgb(part), turn), block)
+
+    if width * height <= _MOST_PIXELS_AT_ONCE or min(width, height) <= size:
+        return prepared(image).resize((size, size), _BILINEAR, box)
+    # A resize narrows each row and then shortens the columns, so strips give the same levels.
+    narrow = Image.new("RGB", (size, height // block.height))
+    left, top, right, bottom = box or (0, 0, width // block.width, narrow.height)
+    step = max(_PIXELS_IN_STRIP // (width * block.height), 1)
+    for row in range(0, narrow.height, step):
+        start, end = row * block.height, min(row + step, narrow.height) * block.height
+        if turn in _LAST_STRIP_FIRST:
+            start, end = height - end, height - start
+        strip = prepared(image.crop((start, 0, end, width) if sideways else (0, start, width, end)))
         strip = strip.resize((size, strip.height), _BILINEAR, (left, 0, right, strip.height))
-        narrow.paste(strip, (0, height - end if turn in _LAST_STRIP_FIRST else start))
+        narrow.paste(strip, (0, row))
     return narrow.resize((size, size), _BILINEAR, (0, top, size, bottom))

@@ -8,6 +8,7 @@ from skinedge.artifacts.run import Run
 from skinedge.artifacts.settings import DEFAULT_PRESET, Settings, preset_settings
 from skinedge.evidence.fitness import require_known_figures
 from skinedge.model.backbone import family_of, has_fixed_size
+from skinedge.model.conversion import CONVERTIBLE, is_convertible
 from skinedge.support.console import note, some_of
 from skinedge.support.errors import InputError
 from skinedge.support.storage import StrPath, overlaid, packaged_toml, read_toml
@@ -43,6 +44,11 @@ class Request:
         preset = preset_settings(name, changes.get("variant", "full"))
         backbone = preset.changed(changes, self.source).model.backbone
         settings = _suited_to(backbone, preset).changed(changes, self.source)
+        if settings.model.integer_only and not is_convertible(backbone):
+            raise InputError(
+                f"model.integer_only converts only {some_of(CONVERTIBLE)}. Leave it out for "
+                f"{backbone}. A network of BatchNorm and ReLU runs in integers as it is."
+            )
         require_known_figures(settings.fitness)
         if has_fixed_size(backbone):
             settings = settings.changed({"training": {"first_scale": 1}})
@@ -82,6 +88,8 @@ def _suited_to(backbone: str, preset: Settings) -> Settings:
     if backbone.partition(".")[0] == preset.model.backbone.partition(".")[0]:
         return preset
     family = family_of(backbone)
+    if not is_convertible(backbone):
+        preset = preset.changed({"model": {"integer_only": False}})
     # The paper's schedule is gentle enough for any backbone, and is there to be compared.
     if preset.preset != "paper" and family != family_of(preset.model.backbone):
         note(f"{backbone} is a {family} network, so it gets that family's defaults")

@@ -9,8 +9,6 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from skinedge.artifacts.classes import ClassTable
 from skinedge.artifacts.run import (
     CASE_FILES,
@@ -37,6 +35,7 @@ from skinedge.data.synthetic import is_synthetic
 from skinedge.model.network import Network
 from skinedge.support.console import note, some_of, warn
 from skinedge.support.errors import InputError
+from skinedge.training.initial import initial_network
 from skinedge.training.leaky_split import leaky_dataset
 from skinedge.training.loop import Trainer
 from skinedge.training.refusing import Examples
@@ -81,14 +80,13 @@ def start_run(
     data = source.folders
     require_unused(folder, data)
     dataset = source.read(settings.classes)
-    torch.manual_seed(settings.seed)
-    network = Network(settings.model, len(dataset.classes), initial_weights=True)
     with claimed(folder, data):
         if settings.split.leaky:
             dataset = leaky_dataset(dataset, folder / _BALANCED_IMAGES, settings)
         else:
             dataset = replace(dataset, cases=split_cases(dataset.cases, settings.split))
         dataset = unseen_by_teachers(dataset, settings.teachers)
+        network = initial_network(settings, dataset)
         describe(dataset, settings)
         source.examples.teach(folder, dataset, settings.model.input_rule)
         trainer = Trainer.for_training(network, dataset, settings)
@@ -115,9 +113,10 @@ def resume_run(source: DataSource, run: Run, settings: Settings) -> Trainer:
     source.examples.require_those_of(run)
     require_same_labels(run, data, source.labels)
     dataset = Dataset.of_run(run, "train", "val", "test", moved_to=data)
-    torch.manual_seed(settings.seed)
-    from_start = not run.last_checkpoint.is_file()
-    network = Network(settings.model, len(dataset.classes), initial_weights=from_start)
+    if run.last_checkpoint.is_file():
+        network = Network(settings.model, len(dataset.classes))
+    else:
+        network = initial_network(settings, dataset)
     trainer = Trainer.for_training(network, dataset, settings)
     run.update(settings=settings, **locations(run.folder, dataset))
     return trainer

@@ -18,13 +18,15 @@ from skinedge.support.storage import read_toml
 
 CASES = read_toml(Path(__file__).with_name("cases.toml"))
 SIZE = 16
+BINNED = "binned-then-bilinear-antialiased"
 
 
 class Python:
     target = "onnx"
 
-    def resize(self, pixels, size):
-        return read_frame(pixels, InputRule.of(size)).tobytes()
+    def resize(self, pixels, size, how="resize"):
+        rule = InputRule(size) if how == "resize" else InputRule(size, resize=BINNED)
+        return read_frame(pixels, rule).tobytes()
 
     def predict(self, bundle, pixels):
         found = vars(skinedge.load(bundle).predict(pixels))
@@ -46,8 +48,8 @@ class Java:
         assert process.returncode == 0, process.stderr
         return process.stdout.encode()
 
-    def resize(self, pixels, size):
-        self.run(pixels, "resize", self.file, size)
+    def resize(self, pixels, size, how="resize"):
+        self.run(pixels, how, self.file, size)
         return Path(f"{self.file}.rgb").read_bytes()
 
     def predict(self, bundle, pixels):
@@ -63,8 +65,8 @@ class Cpp:
     def __init__(self, driver):
         self.driver = driver
 
-    def resize(self, pixels, size):
-        return drive(self.driver, "resize", size, pixels[..., ::-1], "bgr")
+    def resize(self, pixels, size, how="resize"):
+        return drive(self.driver, how, size, pixels[..., ::-1], "bgr")
 
     def predict(self, bundle, pixels):
         return answer_in(fields(drive(self.driver, "predict", bundle, pixels)))
@@ -152,6 +154,18 @@ def test_resizing(library, case):
     pixels, size = noise(case["width"], case["height"]), case["size"]
     expected = Image.fromarray(pixels).resize((size, size), Image.Resampling.BILINEAR)
     found = np.frombuffer(library.resize(pixels, size), np.uint8).astype(int)
+    assert np.abs(found - np.ravel(expected)).max() <= case.get("levels_apart", 0)
+
+
+@pytest.mark.parametrize("case", CASES["binning"], ids="{0[width]}x{0[height]}".format)
+def test_binning(library, case):
+    pixels, size, (x, y) = noise(case["width"], case["height"]), case["size"], case["block"]
+    pixels[: 2 * y, : 2 * x] = 255  # the largest sum
+    rows, columns = case["height"] // y, case["width"] // x
+    blocks = pixels[: rows * y, : columns * x].reshape(rows, y, columns, x, 3)
+    means = Image.fromarray(np.floor(blocks.mean((1, 3)) + 0.5).astype(np.uint8))
+    expected = means.resize((size, size), Image.Resampling.BILINEAR)
+    found = np.frombuffer(library.resize(pixels, size, "bin-and-resize"), np.uint8).astype(int)
     assert np.abs(found - np.ravel(expected)).max() <= case.get("levels_apart", 0)
 
 

@@ -80,6 +80,20 @@ def test_resizing_in_strips_gives_the_levels_of_one_resize(monkeypatch, orientat
     np.testing.assert_array_equal(read_frame(image, InputRule.of(32)), expected)
 
 
+@pytest.mark.parametrize("in_strips", [False, True])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_turned_image_is_binned_as_its_upright_array_is(monkeypatch, orientation, in_strips):
+    if in_strips:
+        monkeypatch.setattr("skinedge.pictures.images._MOST_PIXELS_AT_ONCE", 5000)
+        monkeypatch.setattr("skinedge.pictures.images._PIXELS_IN_STRIP", 2000)
+    image = Image.fromarray(noise(131, 207, 3))
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    rule = InputRule(16, resize="binned-then-bilinear-antialiased")
+    expected = read_frame(np.asarray(ImageOps.exif_transpose(image)), rule)
+    np.testing.assert_array_equal(read_frame(image, rule), expected)
+    assert not np.array_equal(read_frame(image, InputRule(16)), expected)
+
+
 @pytest.mark.parametrize(
     ("given", "advice"),
     [

@@ -97,7 +97,7 @@ def test_picture_read_at_full_size_is_turned_once(tmp_path):
     expected = read(picture(), tmp_path, exif=exif)
     whole = read_picture(tmp_path / "image.png")
     assert whole.size == (90, 120)
-    assert np.array_equal(images.model_input(whole, 40), expected)
+    assert np.array_equal(images.model_input(whole, InputRule(40)), expected)
 
 
 @seeded

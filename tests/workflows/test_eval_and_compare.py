@@ -145,7 +145,7 @@ def test_robustness_is_what_eval_finds_on_altered_files(run, small_data, tmp_pat
     runner = OnnxRunner(Run(run).reference / "model.onnx", threads=1)
 
     def likeliest(pictures):  # even of those that are refused
-        inputs = (model_input(each, Run(run).settings.model.input_size) for each in pictures)
+        inputs = (model_input(each, Run(run).settings.model.input_rule) for each in pictures)
         return np.array([runner(each)["probabilities"].argmax() for each in inputs])
 
     top = likeliest(pictures)

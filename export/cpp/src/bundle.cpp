@@ -16,6 +16,7 @@ constexpr int newest_format = 2;
 constexpr int largest_input = 4096;
 constexpr auto model_file = "model.onnx";
 constexpr auto twice_the_input = "smallest-scale-covering-twice-input";
+constexpr auto binned_first = "binned-then-bilinear-antialiased";
 
 template <typename T>
 std::optional<T> optional_at(const json& object, const char* key) {
@@ -31,6 +32,7 @@ void require_implemented(const json& preprocessing) {
       {"jpeg_decode", "smallest-scale-covering-input"},
       {"jpeg_decode", twice_the_input},
       {"resize", "whole-image-bilinear-antialiased"},
+      {"resize", binned_first},
       {"layout", "uint8-rgb-nhwc"}};
   for (const auto& step : preprocessing.items()) {
     const decltype(implemented)::value_type rule(step.key(), step.value().get<std::string>());
@@ -76,6 +78,8 @@ Manifest described_by(const json& stored) {
   manifest.input_size = stored.at("input_size");
   const bool twice = stored.at("preprocessing").at("jpeg_decode") == twice_the_input;
   manifest.jpeg_decode_size = manifest.input_size * (twice ? 2 : 1);
+  const bool binned = stored.at("preprocessing").at("resize") == binned_first;
+  manifest.binning = binned ? Binning::on : Binning::off;
   if (const json& flag = stored.at("flag"); !flag.is_null()) {
     manifest.flag_threshold = flag.at("threshold").get<double>();
   }

@@ -107,12 +107,12 @@ Classifier& Classifier::operator=(Classifier&&) noexcept = default;
 Classifier::~Classifier() = default;
 
 Prediction Classifier::predict(const Frame& frame) const {
-  std::vector<std::uint8_t> input = resize(frame, manifest().input_size);
+  std::vector<std::uint8_t> input = resize(frame, manifest().input_size, manifest().binning);
   return answer_for(model_->run(input), input, manifest());
 }
 
 Outputs Classifier::raw_outputs(const Frame& frame) const {
-  std::vector<std::uint8_t> input = resize(frame, manifest().input_size);
+  std::vector<std::uint8_t> input = resize(frame, manifest().input_size, manifest().binning);
   return model_->run(input);
 }
 

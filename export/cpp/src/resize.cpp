@@ -2,6 +2,7 @@
 // for each that it writes, which changes the answers.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <skinedge/skinedge.hpp>
 
@@ -11,6 +12,7 @@ namespace {
 // Weights are fixed-point, as in training, so that every byte comes out the same.
 constexpr int fraction_bits = 22;
 constexpr int longest_side = 65535;
+constexpr int largest_block = 16;  // whose sum just fits in 16 bits
 
 // The run of old pixels that one new pixel is a weighted mean of.
 struct Taps {
@@ -61,9 +63,46 @@ std::vector<std::uint8_t> narrow_and_transpose(const Frame& frame, int new_width
   return result;
 }
 
+std::vector<std::uint8_t> filtered(const Frame& frame, int size) {
+  const std::vector<std::uint8_t> columns = narrow_and_transpose(frame, size);
+  const std::size_t stride = 3 * static_cast<std::size_t>(frame.height);
+  return narrow_and_transpose({columns.data(), frame.height, size, stride, Channels::rgb}, size);
+}
+
+// The largest power of two that leaves one and a half times the input.
+int block_side(int length, int size) {
+  int side = largest_block;
+  while (side > 1 && 2 * (length / side) < 3 * size) side /= 2;
+  return side;
+}
+
+// Pixels at the right and the bottom that do not fill a block are dropped.
+std::vector<std::uint8_t> block_means(const Frame& frame, int across, int down) {
+  const std::size_t width = frame.width / across, height = frame.height / down;
+  const int area = across * down, shift = std::ilogb(area);
+  std::vector<std::uint8_t> means(3 * width * height);
+  std::vector<std::uint16_t> columns(3 * width * across);
+  std::uint8_t* to = means.data();
+  for (std::size_t top = 0; top < height * down; top += down) {
+    std::fill(columns.begin(), columns.end(), 0);
+    for (std::size_t row = top; row < top + down; ++row) {
+      const std::uint8_t* levels = frame.pixels + row * frame.stride;
+      std::transform(columns.begin(), columns.end(), levels, columns.begin(), std::plus<>());
+    }
+    for (auto from = columns.begin(); from != columns.end();) {
+      int sums[] = {area / 2, area / 2, area / 2};
+      for (int column = 0; column < across; ++column) {
+        for (int& sum : sums) sum += *from++;
+      }
+      for (const int sum : sums) *to++ = static_cast<std::uint8_t>(sum >> shift);
+    }
+  }
+  return means;
+}
+
 }  // namespace
 
-std::vector<std::uint8_t> resize(const Frame& frame, int size) {
+std::vector<std::uint8_t> resize(const Frame& frame, int size, Binning binning) {
   const auto [shortest, longest] = std::minmax({frame.width, frame.height, size});
   if (!frame.pixels || shortest < 1 || longest > longest_side) {
     throw Error("The frame has no pixels, or a side longer than 65,535. Check its source.");
@@ -71,9 +110,12 @@ std::vector<std::uint8_t> resize(const Frame& frame, int size) {
   if (frame.stride < 3 * static_cast<std::size_t>(frame.width)) {
     throw Error("The frame's stride is shorter than a row. Give it in bytes, three to a pixel.");
   }
-  const std::vector<std::uint8_t> columns = narrow_and_transpose(frame, size);
-  const std::size_t stride = 3 * static_cast<std::size_t>(frame.height);
-  return narrow_and_transpose({columns.data(), frame.height, size, stride, Channels::rgb}, size);
+  if (binning == Binning::off) return filtered(frame, size);
+  const int across = block_side(frame.width, size), down = block_side(frame.height, size);
+  const int width = frame.width / across, height = frame.height / down;
+  const std::vector<std::uint8_t> means = block_means(frame, across, down);
+  const std::size_t stride = 3 * static_cast<std::size_t>(width);
+  return filtered({means.data(), width, height, stride, frame.channels}, size);
 }
 
 }  // namespace skinedge

@@ -34,8 +34,9 @@ int main(int count, char** given) try {
   bytes.resize(std::fread(bytes.data(), 1, bytes.size(), stdin));
   const Channels channels = words.at(6) == "bgr" ? Channels::bgr : Channels::rgb;
   const Frame frame{bytes.data(), width, height, stride, channels};
-  if (command == "resize") {
-    for (const char level : resize(frame, std::stoi(words[2]))) std::cout << level;
+  if (command == "resize" || command == "bin-and-resize") {
+    const Binning binning = command == "resize" ? Binning::off : Binning::on;
+    for (const char level : resize(frame, std::stoi(words[2]), binning)) std::cout << level;
     return 0;
   }
   Options options;

@@ -44,6 +44,9 @@ struct LesionClass {
   std::optional<bool> malignant;  // unknown counts towards the flag
 };
 
+// Whether blocks of pixels are averaged before a frame is resized.
+enum class Binning { off, on };
+
 struct Manifest {
   std::string name;    // such as "onnx-int8"
   std::string sha256;  // by which a run knows this model
@@ -51,6 +54,7 @@ struct Manifest {
   std::vector<std::string> outputs;
   int input_size;
   int jpeg_decode_size;  // decode a JPEG at the smallest scale whose sides both reach this
+  Binning binning;
   std::optional<double> flag_threshold;
   std::optional<double> unfamiliarity_limit;
 };
@@ -88,8 +92,8 @@ class Classifier {
   std::unique_ptr<Model> model_;
 };
 
-// The whole frame as size x size RGB bytes, as the model's training images were resized.
-std::vector<std::uint8_t> resize(const Frame& frame, int size);
+// The whole frame as size x size RGB bytes, by a manifest's `input_size` and `binning`.
+std::vector<std::uint8_t> resize(const Frame& frame, int size, Binning binning = Binning::off);
 
 std::string runtime_version();
 

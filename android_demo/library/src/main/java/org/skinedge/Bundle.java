@@ -24,6 +24,7 @@ final class Bundle {
   final String name;
   final int inputSize;
   final int decodeSize;
+  final boolean binned;
   final boolean synthetic;
   final boolean leaky;
   final List<LesionClass> classes;
@@ -46,6 +47,7 @@ final class Bundle {
       Preprocessing.requireImplemented(rules);
       inputSize = manifest.getInt("input_size");
       decodeSize = Preprocessing.decodeSize(rules, inputSize);
+      binned = Preprocessing.bins(rules);
       synthetic = manifest.getBoolean("synthetic");
       leaky = manifest.getBoolean("leaky");
       JSONObject flag = manifest.optJSONObject("flag");

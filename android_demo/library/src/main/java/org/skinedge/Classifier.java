@@ -60,7 +60,7 @@ public final class Classifier implements Closeable {
 
   /** The scores, the flag, and whether the picture can be assessed at all. */
   public Prediction predict(Picture upright) throws IOException {
-    byte[] input = Resize.toInput(upright, inputSize());
+    byte[] input = Resize.toInput(upright, inputSize(), bundle.binned);
     Map<String, float[]> outputs = run(input);
     boolean assessable =
         Double.isNaN(bundle.unfamiliarityLimit)
@@ -105,7 +105,7 @@ public final class Classifier implements Closeable {
   }
 
   byte[] input(byte[] file, Decoder decoder) throws IOException {
-    return Resize.toInput(decoder.decode(file, decodeSize()), inputSize());
+    return Resize.toInput(decoder.decode(file, decodeSize()), inputSize(), bundle.binned);
   }
 
   /** Every output that the manifest lists, by name. */

@@ -10,6 +10,7 @@ import org.json.JSONObject;
 /** The manifest's rules for turning a file into the model's input. */
 final class Preprocessing {
   private static final String TWICE_THE_INPUT = "smallest-scale-covering-twice-input";
+  private static final String BINNED = "binned-then-bilinear-antialiased";
   private static final List<String> IMPLEMENTED =
       Arrays.asList(
           "orientation: exif",
@@ -18,6 +19,7 @@ final class Preprocessing {
           "jpeg_decode: smallest-scale-covering-input",
           "jpeg_decode: " + TWICE_THE_INPUT,
           "resize: whole-image-bilinear-antialiased",
+          "resize: " + BINNED,
           "layout: uint8-rgb-nhwc");
 
   private Preprocessing() {}
@@ -34,6 +36,10 @@ final class Preprocessing {
                 + "). Build the app with the skinedge that exported the bundle.");
       }
     }
+  }
+
+  static boolean bins(JSONObject rules) {
+    return BINNED.equals(rules.optString("resize"));
   }
 
   static int decodeSize(JSONObject rules, int inputSize) {

@@ -14,7 +14,7 @@ public final class Harness {
 
   public static void main(String[] arguments) {
     try {
-      if (arguments[0].equals("resize")) {
+      if (arguments[0].endsWith("resize")) {
         resize(arguments);
         return;
       }
@@ -36,7 +36,8 @@ public final class Harness {
     for (int index = 1; index < arguments.length; index += 2) {
       int size = Integer.parseInt(arguments[index + 1]);
       Picture upright = read(arguments[index]);
-      Files.write(Paths.get(arguments[index] + ".rgb"), Resize.toInput(upright, size));
+      byte[] input = Resize.toInput(upright, size, arguments[0].equals("bin-and-resize"));
+      Files.write(Paths.get(arguments[index] + ".rgb"), input);
       System.out.println(Picture.jpegDivisor(upright.width, upright.height, size));
     }
   }
@@ -62,11 +63,6 @@ public final class Harness {
     } else if (command.equals("flag")) {
       Flag flag = classifier.flag(classifier.classify(read(argument))).get();
       System.out.println(flag.raised + "\t" + flag.malignantProbability);
-    } else if (command.equals("predict")) {
-      for (String path : argument.split(File.pathSeparator)) {
-        Prediction prediction = classifier.predict(read(path));
-        System.out.println(prediction.flag.get().raised + "\t" + prediction.reason.orElse(null));
-      }
     } else if (command.equals("answer")) {
       show(classifier.predict(read(argument)));
     } else if (command.equals("decode-size")) {
