@@ -15,10 +15,10 @@ from skinedge.artifacts.run import Folders, Run
 from skinedge.artifacts.targets import PRECISIONS, TARGETS, Precision, Target
 from skinedge.data.dataset import Dataset
 from skinedge.evidence.reference import run_chance_warning
-from skinedge.export import packing
 from skinedge.export.app_scores import write_scores
 from skinedge.export.checks import Expected
 from skinedge.export.operating_point import set_operating_point
+from skinedge.export.packing import pack_test_set
 from skinedge.export.qdq import Dialect, write_qdq
 from skinedge.export.speed import speed_finding
 from skinedge.export.writer import Writer
@@ -68,10 +68,8 @@ def export_bundles(
         source = _Source(opened, data, sensitivity, confidence)
         if with_test_set:
             test = Dataset.of_run(opened, "test", moved_to=data)
-            if TARGETS["android"] in writers:
-                packing.write_android_kit(opened, test)
-            if target != "android":
-                packing.copy_into_run(opened, test)
+            for_phone = TARGETS["android"] in writers
+            pack_test_set(opened, test, as_folder=target != "android", as_android_kit=for_phone)
         return _export_each(source, writers, precisions)
 
 

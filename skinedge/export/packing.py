@@ -6,6 +6,8 @@ The copies are numbered and have no metadata, since names and tags can identify 
 import io
 import json
 import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -19,22 +21,40 @@ from skinedge.support.errors import WorkError
 from skinedge.support.parallel import mapped
 from skinedge.support.storage import sha256_of, staged
 
+Add = Callable[[int, bytes, str], None]  # takes a copy's number, content and suffix
 
-def copy_into_run(run: Run, test: Dataset) -> None:
+
+def pack_test_set(run: Run, test: Dataset, *, as_folder: bool, as_android_kit: bool) -> None:
+    with ExitStack() as packs:
+        adders = [
+            packs.enter_context(pack(run, test))
+            for pack in [_folder] * as_folder + [_android_kit] * as_android_kit
+        ]
+        copies = mapped(lambda path: _copy_of(run, path), test.paths, "Packing test images")
+        for number, (content, suffix) in enumerate(copies, 1):
+            for add in adders:
+                add(number, content, suffix)
+
+
+@contextmanager
+def _folder(run: Run, test: Dataset) -> Iterator[Add]:
+    images = []
+
+    def add(number: int, content: bytes, suffix: str) -> None:
+        (file := draft / f"{number}{suffix}").write_bytes(content)
+        hashes = {"sha256": sha256_of(file), "original_sha256": test.cases[number - 1].sha256}
+        images.append({"file": file.name, **hashes})
+
     with staged(run.test_set) as draft:
         draft.mkdir()
-        images = []
-        copies = mapped(lambda path: _copy_of(run, path), test.paths, "Copying test images")
-        for number, (case, (content, suffix)) in enumerate(zip(test.cases, copies, strict=True), 1):
-            (file := draft / f"{number}{suffix}").write_bytes(content)
-            hashes = {"sha256": sha256_of(file), "original_sha256": case.sha256}
-            images.append({"file": file.name, **hashes})
+        yield add
         index = {"format_version": 1, "data_sha256": test.sha256, "images": images}
         (draft / PACKED_INDEX).write_text(json.dumps(index), encoding="utf-8")
     note(f"Copied {len(test):,} test images to {run.test_set}. Guard the run as you guard them.")
 
 
-def write_android_kit(run: Run, test: Dataset) -> None:
+@contextmanager
+def _android_kit(run: Run, test: Dataset) -> Iterator[Add]:
     files = [f"images/{number}" for number in range(1, len(test) + 1)]
     contents = {
         "format_version": 1,
@@ -44,9 +64,7 @@ def write_android_kit(run: Run, test: Dataset) -> None:
     }
     with staged(run.android_kit) as draft, zipfile.ZipFile(draft, "w") as kit:
         kit.writestr("kit.json", json.dumps(contents))
-        copies = mapped(lambda path: _copy_of(run, path), test.paths, "Packing")
-        for file, (content, _) in zip(files, copies, strict=True):
-            kit.writestr(file, content)
+        yield lambda number, content, _: kit.writestr(files[number - 1], content)
     note(f"Packed {len(test):,} test images into {run.android_kit}. Guard it as you guard them.")
 
 

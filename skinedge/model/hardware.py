@@ -87,6 +87,13 @@ class Hardware:
             return tensor.pin_memory().to(self.device, non_blocking=True)
         return tensor.to(self.device)
 
+    def send_rows(self, pixels: Pixels, rows: np.ndarray) -> Tensor:
+        """Like sending `pixels[rows]`, but the host copies them once, into pinned memory."""
+        shape, on_gpu = (len(rows), *pixels.shape[1:]), self.device.type == "cuda"
+        staged = torch.empty(shape, dtype=torch.uint8, pin_memory=on_gpu)
+        np.take(pixels, rows, axis=0, out=staged.numpy(), mode="clip")  # "raise" would copy twice
+        return staged.to(self.device, non_blocking=True)
+
     def batch(self, pixels: Pixels) -> Tensor:
         """NHWC bytes as the floats that the network takes, which leaves them channels-last."""
         return self.send(pixels).permute(0, 3, 1, 2).float()

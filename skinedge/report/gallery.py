@@ -44,6 +44,10 @@ class Example:
     def nearest(self) -> Pictured:
         return [(each.case, picture) for each, picture in self.explanation.neighbours]
 
+    @property
+    def distances(self) -> list[float]:
+        return [each.distance for each, _ in self.explanation.neighbours]
+
 
 @dataclass(frozen=True)
 class Gallery:

@@ -21,6 +21,8 @@ from skinedge.support.storage import own_file
 FEWEST_LESIONS = 11  # the usual limit for a cell in published health statistics
 LEFT_OUT = Gap("Pictures were left out with `--no-images`.")
 
+# Pages that exist are known by these words, so LEFT_OUT must go on saying them.
+_MARK = b"Pictures were left out with "
 _KEPT_CHOICE = "report.no-images"
 _IDENTIFYING = re.compile(r"\b(id|uid|\w*name|file|path|url|birth\w*|dob|address|phone|e?mail)\b")
 
@@ -32,8 +34,7 @@ def is_for_sharing(run: Run, page: Path, images: bool | None) -> bool:
     """Unless told, a page stays as it was. The run remembers that of its own, even if deleted."""
     kept = own_file(run.folder, _KEPT_CHOICE) if page.resolve() == run.report.resolve() else None
     if images is None:
-        sentence = LEFT_OUT.reason.partition("`")[0].encode()
-        return bool(kept and kept.exists()) or (page.is_file() and sentence in page.read_bytes())
+        return bool(kept and kept.exists()) or (page.is_file() and _MARK in page.read_bytes())
     if kept and images:
         kept.unlink(missing_ok=True)
     elif kept:

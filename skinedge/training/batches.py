@@ -43,7 +43,7 @@ class Plan(NamedTuple):
     """All that the host does for a batch. A GPU waits for it, so it touches each pixel once."""
 
     images: Indices
-    sources: Pixels  # each distinct image, once
+    sources: Tensor  # each distinct image once, on its way to the device
     source_of: Indices
     changes: Floats
     cameras: Floats | None
@@ -108,7 +108,7 @@ class Batches:
         """With several `views`, the whole batch holds each of its pictures that often in a row."""
         oversampling, send = self._settings.augmentation.oversampling, self._hardware.send
         plan, size = self.plan(similarity, views), size or self._settings.model.input_size
-        pixels = send(plan.sources)[send(plan.source_of)].permute(0, 3, 1, 2).float()
+        pixels = plan.sources[send(plan.source_of)].permute(0, 3, 1, 2).float()
         changes = send(plan.changes)
         if plan.cameras is None or plan.qualities is None:
             pixels = augment(pixels, changes, size)
@@ -129,7 +129,8 @@ class Batches:
         if settings.imitates_cameras:
             cameras = draw_cameras(count, settings, random)[mine]
             qualities = draw_qualities(count, settings.compression, random)[mine]
-        return Plan(images, self._sources[distinct], source_of, changes, cameras, qualities)
+        sources = self._hardware.send_rows(self._sources, distinct)
+        return Plan(images, sources, source_of, changes, cameras, qualities)
 
     def _sample(self, similarity: Floats, count: int) -> Indices:
         shares = map(len, np.array_split(range(count), len(self._samplers)))

@@ -22,8 +22,9 @@ class Sampler:
         classes = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
         self._lesions = [_images_by_lesion(images, groups) for images in classes]
         mix = np.sqrt(np.bincount(sources))
-        self._lesion_shares = [
-            _lesion_shares(sources[[each[0] for each in lesions]], mix) for lesions in self._lesions
+        self._cumulative_shares = [
+            _cumulative_shares(sources[[each[0] for each in lesions]], mix)
+            for lesions in self._lesions
         ]
         sizes = np.bincount(labels)
         shares = (sizes > 0) * sizes ** (1 - settings.balance)
@@ -36,10 +37,22 @@ class Sampler:
         counts = np.bincount(np.repeat(classes, per_class)[:size])
         batch = []
         for label in np.flatnonzero(counts):
-            lesions, shares, count = self._lesions[label], self._lesion_shares[label], counts[label]
-            distinct = random.choice(len(lesions), min(count, len(lesions)), False, shares)
-            batch += [random.choice(lesions[lesion]) for lesion in np.resize(distinct, count)]
+            lesions, count = self._lesions[label], counts[label]
+            distinct = self._draw_lesions(label, min(count, len(lesions)), random)
+            drawn = (lesions[distinct[turn % len(distinct)]] for turn in range(count))
+            batch += [images[random.integers(len(images))] for images in drawn]
         return np.array(batch)
+
+    def _draw_lesions(self, label: int, count: int, random: np.random.Generator) -> list[int]:
+        """Without replacement. NumPy would sum every lesion's share again for each batch."""
+        if (cumulative := self._cumulative_shares[label]) is None:
+            return random.choice(len(self._lesions[label]), count, replace=False).tolist()
+        drawn: dict[int, None] = {}
+        while lacking := count - len(drawn):
+            drawn |= dict.fromkeys(
+                cumulative.searchsorted(random.random(lacking), "right").tolist()
+            )
+        return list(drawn)
 
     def _draw_classes(self, count: int, similarity: Floats, random: np.random.Generator) -> Indices:
         """Draw classes in pairs. The second may be one that the first is mistaken for."""
@@ -62,12 +75,12 @@ def _images_by_lesion(images: Indices, groups: Indices) -> list[Indices]:
     return np.split(ordered, starts) if len(images) else []
 
 
-def _lesion_shares(sources: Indices, mix: Floats) -> Floats | None:
-    """The chance of each lesion of one class, from its source, so that sources come as in `mix`."""
+def _cumulative_shares(sources: Indices, mix: Floats) -> Floats | None:
+    """Over the lesions of one class, whose chances make the sources come as in `mix`."""
     sizes = np.bincount(sources, minlength=len(mix))
     if np.count_nonzero(sizes) < 2:
         return None
     most = _MOST_OVERSAMPLING * sizes / len(sources)
     chances = np.minimum(mix / mix[sizes > 0].sum(), most)[sources] / sizes[sources]
-    shares: Floats = chances / chances.sum()
-    return shares
+    running: Floats = chances.cumsum()
+    return running / running[-1]
