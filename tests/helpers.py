@@ -23,6 +23,7 @@ from skinedge.support.errors import UnavailableError
 
 ROOT = Path(__file__).parents[1]
 STAND_INS = ROOT / "tests" / "stand_ins"
+INTEGER_CONVNEXT = "integer convnext_atto"
 
 
 def why_no_tensorrt_gpu():
@@ -87,11 +88,21 @@ def copy_run(source, destination):
     return shutil.copytree(source, destination, copy_function=copy, ignore=without_scores)
 
 
+def resnet():
+    """Settings for a plain network, which takes other backbones without their family's changes."""
+    model = {"backbone": "resnet18.a1_in1k", "stage": -2, "head": "bilinear", "drop_path": 0}
+    model |= {"feature_norm": False, "integer_only": False}
+    training = {"frozen_stages": 2, "frozen_depthwise": False, "gradient_clip": 0}
+    return preset_settings("edge").changed({"model": model, "training": training})
+
+
 def lifelike_network(backbone, images, **changes):
     """Untrained, but with BatchNorm statistics that fit the images and answers that vary."""
     torch.manual_seed(0)
-    settings = preset_settings("paper" if backbone == "legacy_xception" else "edge").model
+    settings = preset_settings("paper").model if backbone == "legacy_xception" else resnet().model
     changes |= {"backbone": backbone, "input_size": images.shape[1]}
+    if backbone == INTEGER_CONVNEXT:
+        changes |= {"backbone": "convnext_atto", "integer_only": True}
     network = Network(settings.model_copy(update=changes), 4)
     with torch.no_grad():
         for module in network.modules():

@@ -89,8 +89,8 @@ def with_nncf_quantizers(network: Network, images: Pixels, recipe: Recipe) -> Ne
             f"float_layers names {some_of(unknown)}. Choose from {some_of(names, limit=20)}."
         )
     throughout = stays_in_integers(network)
-    if throughout and any(map(is_depthwise, names.values())):
-        equalise_across_layers(network, images)
+    has_depthwise = throughout and any(map(is_depthwise, names.values()))
+    after = equalise_across_layers(network, images) if has_depthwise else nn.Identity()
     signed_pixels = fold_normalisation(network) if throughout else None
     before = signed_pixels or nn.Identity()
     samples = nncf.Dataset(images, lambda image: before(network.normalise(CPU.batch(image[None]))))
@@ -125,7 +125,7 @@ def with_nncf_quantizers(network: Network, images: Pixels, recipe: Recipe) -> Ne
         )
     if signed_pixels:
         _fix_input_grid(trunk)
-    network.add_module("trunk", nn.Sequential(before, trunk))
+    network.add_module("trunk", nn.Sequential(before, trunk, after))
     return network
 
 

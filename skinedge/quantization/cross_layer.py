@@ -18,7 +18,7 @@ from skinedge.data.groups import linked
 from skinedge.model.folding import PLAIN_CONVOLUTIONS
 from skinedge.model.network import Network
 from skinedge.pictures.images import Pixels
-from skinedge.quantization.equalisation import balancing_factors, channel_ranges
+from skinedge.quantization.equalisation import ChannelScale, balancing_factors, channel_ranges
 
 _PASSING_LAYERS = (nn.ReLU, nn.Identity, nn.MaxPool2d, nn.Dropout)
 _PASSING_FUNCTIONS = (operator.add, operator.iadd, torch.add, torch.relu, functional.relu)
@@ -29,15 +29,20 @@ class _Stream(NamedTuple):
 
     writers: list[nn.Conv2d]
     readers: list[nn.Conv2d]
+    is_output: bool
 
 
 @torch.no_grad()
-def equalise_across_layers(network: Network, images: Pixels) -> None:
-    """Change a trunk whose norms have been folded, in place."""
-    streams = list(_streams(network.trunk.layers))
-    ranges = channel_ranges(network, [conv for each in streams for conv in each.readers], images)
-    for writers, readers in streams:
-        reach = torch.stack([end.abs() for conv in readers for end in ranges[conv]]).amax(0)
+def equalise_across_layers(network: Network, images: Pixels) -> nn.Module:
+    """Change a trunk whose norms have been folded, in place. Return what must now follow it."""
+    _rescale_first_skips(network.trunk.layers)
+    streams, head = list(_streams(network.trunk.layers)), network.branches
+    convolutions = (conv for each in streams for conv in each.readers)
+    ranges = channel_ranges(network, [*convolutions, head], images)
+    after: nn.Module = nn.Identity()
+    for writers, readers, is_output in streams:
+        ends = (end for layer in [*readers, *[head] * is_output] for end in ranges[layer])
+        reach = torch.stack(list(ends)).abs().amax(0)
         # A depthwise layer has a range for each channel's weights, so it takes any factor.
         mixing = [conv.weight.transpose(0, 1).flatten(1) for conv in readers if conv.groups == 1]
         factors = balancing_factors(reach, torch.cat(mixing, 1) if mixing else None)
@@ -48,6 +53,25 @@ def equalise_across_layers(network: Network, images: Pixels) -> None:
         for conv in readers:
             of_inputs = factors.view(conv.groups, -1, 1, 1)
             conv.weight.mul_(of_inputs.repeat_interleave(conv.out_channels // conv.groups, 0))
+        if is_output:
+            after = ChannelScale(factors.view(-1, 1, 1))
+    return after
+
+
+def _rescale_first_skips(graph: fx.GraphModule) -> None:
+    """Let the map that enters a ConvNeXt stage have factors of its own, at almost no cost.
+
+    Its fine texture is far smaller than what the blocks add to the same channels. So a 1x1
+    depthwise convolution, which starts as the identity, goes on the first block's skip connection.
+    """
+    for name, layer in list(graph.named_modules()):
+        if name.endswith(".blocks.0.shortcut") and isinstance(layer, nn.Identity):
+            block = dict(graph.get_submodule(name.removesuffix(".shortcut")).named_children())
+            if isinstance(depthwise := block.get("conv_dw"), nn.Conv2d):
+                channels = depthwise.in_channels
+                skip = nn.Conv2d(channels, channels, 1, groups=channels, bias=False)
+                nn.init.ones_(skip.weight)
+                graph.set_submodule(name, skip)
 
 
 def _streams(graph: fx.GraphModule) -> Iterator[_Stream]:
@@ -69,6 +93,8 @@ def _streams(graph: fx.GraphModule) -> Iterator[_Stream]:
     links = ([node, *node.all_input_nodes * passes(node)] for node in graph.graph.nodes)
     for maps in linked(links):
         writers = convolutions([node for node in maps if not passes(node)])
-        readers = convolutions([user for node in maps for user in node.users if not passes(user)])
+        users = [user for node in maps for user in node.users if not passes(user)]
+        is_output = any(user.op == "output" for user in users)
+        readers = convolutions([user for user in users if user.op != "output"])
         if writers and readers:
-            yield _Stream(writers, readers)
+            yield _Stream(writers, readers, is_output)

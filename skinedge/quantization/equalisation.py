@@ -22,7 +22,7 @@ _STRENGTH = 0.5
 _SMALLEST_SHARE = 0.02
 
 
-class _ChannelScale(nn.Module):
+class ChannelScale(nn.Module):
     factors: Tensor
 
     def __init__(self, factors: Tensor) -> None:
@@ -53,7 +53,7 @@ def equalise(network: Network, layers: Mapping[str, Layer], images: Pixels) -> N
             shift.sub_(middle).div_(factors)
             gain.div_(factors)
         else:
-            scale = _ChannelScale(1 / factors.view(along_channels))
+            scale = ChannelScale(1 / factors.view(along_channels))
             graph.set_submodule(name, nn.Sequential(scale, layer))
         layer.weight.mul_(factors.view(along_channels))
 
@@ -82,11 +82,11 @@ def _own_layer_norm(graph: fx.GraphModule, name: str) -> list[nn.Parameter]:
 
 
 def channel_ranges(
-    network: Network, layers: Iterable[Layer], images: Pixels
-) -> dict[Layer, tuple[Tensor, Tensor]]:
-    ranges: dict[Layer, tuple[Tensor, Tensor]] = {}
+    network: Network, layers: Iterable[nn.Module], images: Pixels
+) -> dict[nn.Module, tuple[Tensor, Tensor]]:
+    ranges: dict[nn.Module, tuple[Tensor, Tensor]] = {}
 
-    def widen(layer: Layer, features: Tensor, _: Tensor) -> None:
+    def widen(layer: nn.Module, features: Tensor, _: Tensor) -> None:
         rows = (features if isinstance(layer, nn.Linear) else features.movedim(1, -1)).flatten(
             0, -2
         )

@@ -4,7 +4,7 @@ import numpy as np
 import onnx_ir as ir
 import pytest
 import torch
-from helpers import lifelike_network
+from helpers import INTEGER_CONVNEXT, lifelike_network
 from onnx import checker as onnx_checker
 
 from skinedge.artifacts.quantized import read_recipe
@@ -35,7 +35,7 @@ from skinedge.support.errors import UnavailableError
 
 pytestmark = pytest.mark.slow
 
-IN_INTEGERS = ["resnet18", "legacy_xception", "mobilenetv4_conv_small"]
+IN_INTEGERS = ["resnet18", "legacy_xception", "mobilenetv4_conv_small", INTEGER_CONVNEXT]
 # With 1x1 convolutions, with linear layers, with gates and hard-swish, and with 3x3 convolutions.
 MIXED = ["convnext_atto", "test_convnext", "mobilenetv3_small_100", "test_efficientnet"]
 
@@ -76,6 +76,7 @@ def mean_error(runner, images, expected):
         ("tf_efficientnet_b0", True),
         ("densenet121", False),
         ("test_nfnet", True),
+        (INTEGER_CONVNEXT, True),
     ],
 )
 def test_folding_changes_no_answer(backbone, all_fold, images):
@@ -102,7 +103,9 @@ def test_int8_runs_on_integer_kernels_and_answers_as_simulated(
     graph_for, expected, _ = quantized
     target.write(graph_for(target), tmp_path)
     kernels = target.kernels(tmp_path / name)
-    assert kernels.integer_layers == len(quantizable_layers(network))
+    layers = quantizable_layers(network)
+    rescaled_skips = sum(name.endswith("blocks.0.conv_dw") for name in layers)
+    assert kernels.integer_layers == len(layers) + rescaled_skips
     assert (kernels.float_convolutions == 0) == stays_in_integers(network)
     assert mean_error(runner(tmp_path / name, threads=1), images, expected) < 0.02
 
@@ -127,13 +130,13 @@ def with_uneven_channels(network):
 
 
 @pytest.mark.parametrize(
-    "backbone", ["mobilenetv4_conv_small", "efficientnet_lite0", "densenet121"]
+    "backbone", ["mobilenetv4_conv_small", "efficientnet_lite0", "densenet121", INTEGER_CONVNEXT]
 )
 def test_equalising_across_layers_changes_no_answer(backbone, images):
     network = with_uneven_channels(lifelike_network(backbone, images))
     before = predict(network, images, CPU)
     fold(network.trunk.layers)
-    equalise_across_layers(network, images)
+    network.trunk = torch.nn.Sequential(network.trunk, equalise_across_layers(network, images))
     for name, actual in predict(network, images, CPU).items():
         np.testing.assert_allclose(actual, before[name], atol=1e-3)
 

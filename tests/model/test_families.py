@@ -37,13 +37,13 @@ def test_family_is_told_from_the_layers(backbone, family):
 
 
 def test_backbone_gets_its_familys_rates_under_any_preset():
-    edge, accurate = preset_settings("edge"), preset_settings("accurate")
+    accurate = preset_settings("accurate")
     assert requested() == accurate
     convnext = requested(**{"preset": "edge", "model.backbone": "test_convnext"})
     assert convnext.stage1.learning_rate == accurate.stage1.learning_rate
-    assert convnext.model.feature_norm
+    assert convnext.model.feature_norm and not convnext.model.integer_only
     resnet = requested(**{"model.backbone": "test_resnet"})
-    assert (resnet.stage2.learning_rate, resnet.model.stage) == (edge.stage2.learning_rate, -2)
+    assert (resnet.stage2.learning_rate, resnet.model.stage) == (1e-3, -2)
 
 
 def test_users_own_settings_win_over_the_familys():

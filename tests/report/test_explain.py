@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from captum.attr import GuidedBackprop, GuidedGradCam, LayerAttribution, LayerGradCam, Saliency
-from helpers import copy_run
+from helpers import copy_run, resnet
 from PIL import Image
 from scipy.stats import spearmanr
 from sklearn.neighbors import NearestNeighbors
@@ -17,7 +17,6 @@ from torch import nn
 
 import skinedge
 from skinedge.artifacts.run import Run
-from skinedge.artifacts.settings import preset_settings
 from skinedge.model.checkpoints import trained_network
 from skinedge.model.hardware import CPU
 from skinedge.model.network import Network
@@ -88,7 +87,7 @@ def empty_sheets(monkeypatch):
 def network_of(backbone, head, pixels):
     torch.manual_seed(0)
     changes = {"backbone": backbone, "head": head, "input_size": SIZE, "bilinear_channels": 8}
-    network = Network(preset_settings("edge").model.model_copy(update=changes), CLASSES)
+    network = Network(resnet().model.model_copy(update=changes), CLASSES)
     with torch.no_grad():
         for module in network.modules():
             if isinstance(module, nn.BatchNorm2d):

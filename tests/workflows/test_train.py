@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+from helpers import resnet
 from PIL import Image, ImageOps
 from safetensors.torch import load_file, save_file
 
@@ -184,7 +185,7 @@ def test_weights_file_is_loaded_whole_or_refused(tmp_path):
     weights = timm.create_model("test_resnet").state_dict()
     save_file(weights, tmp_path / "weights.safetensors")
     changes = {"backbone": "test_resnet", "weights": str(tmp_path / "weights.safetensors")}
-    settings = preset_settings("edge").model.model_copy(update=changes)
+    settings = resnet().model.model_copy(update=changes)
     loaded = Network(settings, 2, initial_weights=True).trunk.layers.state_dict()
     torch.testing.assert_close(loaded, {name: weights[name] for name in loaded})
     with pytest.raises(skinedge.InputError, match="resnet18"):
@@ -235,7 +236,7 @@ def test_paper_preset_trains_both_stages(cli, small_data):
 
 
 def test_branches_stay_in_fp32_under_mixed_precision():
-    settings = preset_settings("edge").model.model_copy(update={"backbone": "test_resnet"})
+    settings = resnet().model.model_copy(update={"backbone": "test_resnet"})
     network, pixels = Network(settings, 3), torch.rand(2, 3, 32, 32)
     with Hardware(torch.device("cpu"), torch.bfloat16).autocast():
         assert network.trunk(pixels).dtype == torch.bfloat16
@@ -260,9 +261,7 @@ def test_frozen_stages_keep_their_weights_and_statistics(trained):
 @pytest.mark.parametrize(("boost", "odds"), [(0, 3), (np.log(2), 6)])
 def test_rare_and_critical_classes_are_favoured_at_inference_only(boost, odds):
     changes = {"dropout": 0, "prior_correction": 0.5, "critical_boost": boost}
-    settings = preset_settings("edge").model.model_copy(
-        update={"backbone": "test_resnet", **changes}
-    )
+    settings = resnet().model.model_copy(update={"backbone": "test_resnet", **changes})
     network = Network(settings, 2)
     network.adjust_logits(torch.tensor([900.0, 100]), torch.tensor([False, True]), settings)
     features = torch.rand(1, network.trunk.channels, 2, 2)

@@ -1,0 +1,99 @@
+"""A ConvNeXt keeps what it knew when BatchNorm and ReLU replace LayerNorm and GELU."""
+
+import copy
+
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+import skinedge
+from skinedge.artifacts.run import Run
+from skinedge.artifacts.settings import preset_settings
+from skinedge.data.dataset import Dataset
+from skinedge.model.checkpoints import trained_network
+from skinedge.model.conversion import _best_relus, _fit_convolution, converted, swap_layers
+from skinedge.model.hardware import CPU
+from skinedge.model.network import Network
+from skinedge.pictures.images import read_image
+from skinedge.quantization.layers import stays_in_integers
+from skinedge.training.initial import initial_network
+from skinedge.training.request import Request
+
+
+def awake_convnext(**options):
+    """Its blocks start switched off, and its units near zero, where GELU is almost straight."""
+    torch.manual_seed(0)
+    network = timm.create_model("convnext_atto", ls_init_value=0.5, **options).eval()
+    for name, parameter in network.named_parameters():
+        if name.endswith("fc1.bias"):
+            nn.init.uniform_(parameter, -2, 0)
+        elif parameter.ndim == 4:
+            nn.init.kaiming_normal_(parameter)
+    return network
+
+
+def unexplained(found, wanted):
+    return ((found - wanted).square().mean() / wanted.var((0, 2, 3)).mean()).item()
+
+
+@pytest.mark.parametrize("preset", ["edge", "tiny"])
+def test_fast_presets_need_no_floats(preset):
+    assert stays_in_integers(Network(preset_settings(preset).model, 2).eval())
+
+
+@torch.no_grad()
+def test_converted_network_gives_the_originals_features_for_other_pictures(small_images):
+    pixels = np.stack([read_image(path, 64) for path in sorted(small_images.iterdir())])
+    images = CPU.batch(pixels) / 64 - 2
+    original = awake_convnext(depths=(1, 1, 2, 1), dims=(16, 16, 24, 32))
+    swapped = copy.deepcopy(original)
+    swap_layers(swapped)
+    twin, wanted = converted(original, images[::2]), original.forward_features(images[1::2])
+    assert not any(isinstance(each, nn.LayerNorm | nn.GELU) for each in twin.modules())
+    error = unexplained(twin.forward_features(images[1::2]), wanted)
+    assert error < 0.2 < 0.5 < unexplained(swapped.eval().forward_features(images[1::2]), wanted)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("stride", [1, 2])
+def test_regression_recovers_a_known_convolution(stride):
+    torch.manual_seed(0)
+    known, fitted = (nn.Conv2d(3, 5, stride, stride) for _ in range(2))
+    inputs = torch.randn(70, 3, 16, 16) + 2
+    _fit_convolution(fitted, nn.Identity(), inputs, known(inputs))
+    torch.testing.assert_close(fitted.state_dict(), known.state_dict(), atol=0.01, rtol=0)
+
+
+def test_knee_and_slope_of_a_known_relu_are_found():
+    inputs = torch.randn(8, 2, 16, 16, generator=torch.Generator().manual_seed(0)) - 1
+    knees, slopes = torch.tensor([-1.5, 0.25]), torch.tensor([-0.2, 2.0])
+    wanted = (inputs - knees.view(2, 1, 1)).relu() * slopes.view(2, 1, 1) + 3
+    torch.testing.assert_close(_best_relus(inputs, wanted), (knees, slopes), atol=0.01, rtol=0)
+
+
+def test_other_backbones_are_not_converted_in_silence():
+    request = Request.of(None, None).setting({"preset": "edge", "model.backbone": "test_resnet"})
+    assert not request.for_new_run().model.integer_only
+    with pytest.raises(skinedge.InputError, match="converts only convnext_atto"):
+        request.setting({"model.integer_only": True}).for_new_run()
+
+
+@pytest.mark.slow
+def test_student_starts_from_its_teachers_trunk(small_data, tmp_path):
+    save_file(awake_convnext().state_dict(), weights := tmp_path / "atto.safetensors")
+    (config := tmp_path / "small.toml").write_text('model.input_size = 32\nteacher.when = "never"')
+    options = {"config": config, "epochs": 1}
+    teacher = skinedge.train(small_data, out="teacher", weights=weights, **options)
+    options |= {"preset": "tiny", "teachers": [teacher]}
+    student = Run(skinedge.train(small_data, out="student", **options))
+
+    start = initial_network(student.settings, Dataset.of_run(student, "train"))
+    name = "stages.1.blocks.0.conv_dw.bias"
+    theirs = trained_network(Run(teacher)).trunk.layers.get_parameter(name)
+    assert torch.equal(start.trunk.layers.get_parameter(name), theirs)
+    from_file = student.settings.changed({"model": {"weights": str(weights)}})
+    start = initial_network(from_file, Dataset.of_run(student, "train"))
+    assert torch.equal(start.trunk.layers.get_parameter(name), load_file(weights)[name])
