@@ -38,7 +38,7 @@ def pack_test_set(run: Run, test: Dataset, *, as_folder: bool, as_android_kit: b
 
 @contextmanager
 def _folder(run: Run, test: Dataset) -> Iterator[Add]:
-    images = []
+    images: list[dict[str, str]] = []
 
     def add(number: int, content: bytes, suffix: str) -> None:
         (file := draft / f"{number}{suffix}").write_bytes(content)

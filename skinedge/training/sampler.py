@@ -36,7 +36,7 @@ class Sampler:
         classes = self._draw_classes(-(-size // per_class), similarity, random)
         counts = np.bincount(np.repeat(classes, per_class)[:size])
         batch = []
-        for label in np.flatnonzero(counts):
+        for label in np.flatnonzero(counts).tolist():
             lesions, count = self._lesions[label], counts[label]
             distinct = self._draw_lesions(label, min(count, len(lesions)), random)
             drawn = (lesions[distinct[turn % len(distinct)]] for turn in range(count))
@@ -46,7 +46,7 @@ class Sampler:
     def _draw_lesions(self, label: int, count: int, random: np.random.Generator) -> list[int]:
         """Without replacement. NumPy would sum every lesion's share again for each batch."""
         if (cumulative := self._cumulative_shares[label]) is None:
-            return random.choice(len(self._lesions[label]), count, replace=False).tolist()
+            return list(random.choice(len(self._lesions[label]), count, replace=False))
         drawn: dict[int, None] = {}
         while lacking := count - len(drawn):
             drawn |= dict.fromkeys(
@@ -83,4 +83,5 @@ def _cumulative_shares(sources: Indices, mix: Floats) -> Floats | None:
     most = _MOST_OVERSAMPLING * sizes / len(sources)
     chances = np.minimum(mix / mix[sizes > 0].sum(), most)[sources] / sizes[sources]
     running: Floats = chances.cumsum()
-    return running / running[-1]
+    running /= running[-1]
+    return running

@@ -17,7 +17,7 @@ from skinedge.artifacts.classes import LesionClass
 from skinedge.artifacts.run import Run
 from skinedge.data.dataset import Dataset
 from skinedge.data.synthetic import write_synthetic
-from skinedge.export.packing import copy_into_run
+from skinedge.export.packing import pack_test_set
 
 
 def relabelled(folder, small_images, labels):
@@ -89,7 +89,8 @@ def test_run_on_two_folders_keeps_their_columns_and_finds_them_again(cli, tiny_c
     for data in (("moved/second", "--data", "moved/first"), ("moved/first", "moved/second")):
         assert "on the test split" in cli("eval", "run", "--data", *data, "--json", "e.json").out
         assert json.loads(Path("e.json").read_text())["confusion"] == before.confusion
-    copy_into_run(run, Dataset.of_run(run, "test", moved_to="moved"))
+    moved = Dataset.of_run(run, "test", moved_to="moved")
+    pack_test_set(run, moved, as_folder=True, as_android_kit=False)
     shutil.rmtree("moved")
     assert skinedge.evaluate("run") == before
 
