@@ -26,6 +26,7 @@ if manifest["preprocessing"]["resize"] == "binned-then-bilinear-antialiased":
         for side in picture.size
     )
     picture = picture.reduce((x, y), (0, 0, picture.width // x * x, picture.height // y * y))
+    picture = picture.resize((size[0], picture.height), Image.Resampling.BILINEAR)
 pixels = picture.resize(size, Image.Resampling.BILINEAR)
 
 session = onnxruntime.InferenceSession(bundle / "model.onnx", providers=["CPUExecutionProvider"])

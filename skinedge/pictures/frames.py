@@ -9,7 +9,14 @@ from PIL import Image
 
 from skinedge.pictures.binning import binned_array
 from skinedge.pictures.colour import exif_of
-from skinedge.pictures.images import InputRule, Pixels, failures_named, model_input, read_image
+from skinedge.pictures.images import (
+    InputRule,
+    Pixels,
+    failures_named,
+    filtered,
+    model_input,
+    read_image,
+)
 from skinedge.support.errors import InputError
 from skinedge.support.storage import StrPath
 
@@ -30,7 +37,7 @@ def read_frame(frame: Frame, rule: InputRule, channels: Channels = "rgb") -> Pix
         height, width, _ = _picture_shape(frame)
         binned = np.ascontiguousarray(binned_array(frame, rule.block(width, height)))
         image = Image.frombytes("RGB", binned.shape[1::-1], binned.data, "raw", channels.upper())
-        return model_input(image, InputRule(rule.size))
+        return np.asarray(filtered(image, rule)) if rule.bins else model_input(image, rule)
     if channels == "bgr":
         raise InputError(
             f'channels="bgr" is for arrays, not for a {type(frame).__name__}, which states the '

@@ -90,10 +90,13 @@ class InputRule:
     def preprocessing(self) -> Preprocessing:
         return Preprocessing(jpeg_decode=self.jpeg_decode, resize=self.resize)
 
+    @property
+    def bins(self) -> bool:
+        return self.resize == "binned-then-bilinear-antialiased"
+
     def block(self, width: int, height: int) -> Block:
         """The pixels of an upright picture that are averaged before it is resized."""
-        bins = self.resize == "binned-then-bilinear-antialiased"
-        return Block.largest(width, height, self.size) if bins else Block()
+        return Block.largest(width, height, self.size) if self.bins else Block()
 
     @property
     def least_decoded_side(self) -> int:
@@ -123,6 +126,13 @@ def read_picture(path: StrPath, least_side: int | None = None) -> Image.Image:
 def model_input(image: Image.Image, rule: InputRule) -> Pixels:
     """What `read_image` gives for a lossless file of `image`."""
     return np.asarray(_resized(image, rule, _turn_of(image)))
+
+
+def filtered(binned: Image.Image, rule: InputRule) -> Image.Image:
+    """The resize that follows binning."""
+    if rule.bins:  # across first, as on devices. Pillow's own order depends on its version
+        binned = binned.resize((rule.size, binned.height), _BILINEAR)
+    return binned.resize((rule.size, rule.size), _BILINEAR)
 
 
 def read_thumbnail(path: StrPath, size: int) -> Image.Image:
@@ -256,7 +266,8 @@ def _resized(
         return binned_image(_turned(in_srgb(part), turn), block)
 
     if width * height <= _MOST_PIXELS_AT_ONCE or min(width, height) <= size:
-        return prepared(image).resize((size, size), _BILINEAR, box)
+        whole = prepared(image)
+        return whole.resize((size, size), _BILINEAR, box) if box else filtered(whole, rule)
     # A resize narrows each row and then shortens the columns, so strips give the same levels.
     narrow = Image.new("RGB", (size, height // block.height))
     left, top, right, bottom = box or (0, 0, width // block.width, narrow.height)

@@ -164,9 +164,9 @@ def test_binning(library, case):
     rows, columns = case["height"] // y, case["width"] // x
     blocks = pixels[: rows * y, : columns * x].reshape(rows, y, columns, x, 3)
     means = Image.fromarray(np.floor(blocks.mean((1, 3)) + 0.5).astype(np.uint8))
-    expected = means.resize((size, size), Image.Resampling.BILINEAR)
-    found = np.frombuffer(library.resize(pixels, size, "bin-and-resize"), np.uint8).astype(int)
-    assert np.abs(found - np.ravel(expected)).max() <= case.get("levels_apart", 0)
+    narrow = means.resize((size, rows), Image.Resampling.BILINEAR)
+    expected = narrow.resize((size, size), Image.Resampling.BILINEAR)
+    assert library.resize(pixels, size, "bin-and-resize") == expected.tobytes()
 
 
 @pytest.mark.parametrize("name", CASES["answers"])
