@@ -86,9 +86,9 @@ def test_student_starts_from_its_teachers_trunk(small_data, tmp_path):
     save_file(awake_convnext().state_dict(), weights := tmp_path / "atto.safetensors")
     (config := tmp_path / "small.toml").write_text('model.input_size = 32\nteacher.when = "never"')
     options = {"config": config, "epochs": 1}
-    teacher = skinedge.train(small_data, out="teacher", weights=weights, **options)
+    teacher = skinedge.train(small_data, out=tmp_path / "teacher", weights=weights, **options)
     options |= {"preset": "tiny", "teachers": [teacher]}
-    student = Run(skinedge.train(small_data, out="student", **options))
+    student = Run(skinedge.train(small_data, out=tmp_path / "student", **options))
 
     start = initial_network(student.settings, Dataset.of_run(student, "train"))
     name = "stages.1.blocks.0.conv_dw.bias"
