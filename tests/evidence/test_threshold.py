@@ -127,7 +127,7 @@ def test_graph_holds_the_temperature(trained, small_images):
     path, network = min(small_images.iterdir()), best_network(Run(trained))
     temperature = json.loads((trained / "reference/manifest.json").read_text())["temperature"]
     with torch.no_grad():
-        logits = network(CPU.batch(read_image(path, network.input_size)[None])).logits[0]
+        logits = network(CPU.batch(read_image(path, network.input_rule)[None])).logits[0]
     found = list(skinedge.load(trained).predict(path).probabilities.values())
     assert found == pytest.approx((logits / temperature).softmax(0).tolist(), abs=1e-5)
     assert found != pytest.approx(logits.softmax(0).tolist(), abs=1e-3)

@@ -164,7 +164,7 @@ def test_maps_change_when_weights_are_randomised(demo_run, files, part, most_ali
             nn.init.normal_(module.weight, std=module.weight.std().item())
     likeness = {name: [] for name in ("grad_cam", "guided_grad_cam", "saliency")}
     for path in files[:12]:
-        image = read_image(path, network.input_size)
+        image = read_image(path, network.input_rule)
         target = int(network(CPU.batch(image[None])).logits.argmax())
         before, after = (class_maps(each, image, target) for each in (network, randomised))
         for name, correlations in likeness.items():

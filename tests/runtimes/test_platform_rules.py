@@ -124,7 +124,7 @@ def test_old_gpu_is_refused_by_name_and_by_doctor(gpu_of):
 
 
 def test_every_size_of_the_growing_pictures_is_compiled(monkeypatch):
-    settings = preset_settings("edge")
+    settings = preset_settings("accurate")
     large = settings.model.model_copy(update={"input_size": 384})
     settings = settings.model_copy(update={"model": large})
     sizes = sorted({training_size(settings, epoch / 100) for epoch in range(100)})

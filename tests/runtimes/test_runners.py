@@ -42,7 +42,7 @@ def model_files(bundle):
 
 def test_answers_as_pytorch_does(bundle, demo_run, paths):
     network = trained_network(Run(demo_run))
-    pixels = np.stack([read_image(path, network.input_size) for path in paths])
+    pixels = np.stack([read_image(path, network.input_rule) for path in paths])
     probabilities, embeddings = map(predict(network, pixels, CPU).get, BASIC_OUTPUTS)
     classifier, tolerance = skinedge.load(bundle), TOLERANCES[bundle.name[-4:]]
     predictions = [classifier.predict(path) for path in paths]

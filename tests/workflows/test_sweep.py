@@ -54,7 +54,8 @@ def test_bilinear_baseline_learns_from_plain_cross_entropy(trained, tiny_config)
 def test_sweep_resumes_and_reports_what_its_runs_answer(
     cli, small_data, tiny_config, trained, monkeypatch
 ):
-    options = "--config", tiny_config, "--vary", "variant=full, plain", "--seeds", 1, "--out", "out"
+    heads = "model.head=bilinear, pooled"
+    options = "--config", tiny_config, "--vary", heads, "--seeds", 1, "--out", "out"
     shutil.copytree(trained, "out/base/seed-0")
     epochs, train_epoch = [], loop.Trainer.train_epoch
 
@@ -69,15 +70,15 @@ def test_sweep_resumes_and_reports_what_its_runs_answer(
     result = cli("sweep", small_data, *options, "--test")
     assert (result.code, epochs) == (0, [1, 2, 2, 3])
 
-    (plain,) = Path("out").glob("plain-*/seed-0")
+    (plain,) = Path("out").glob("*pooled-*/seed-0")
     assert trained_network(Run(plain)).branches.reduce is None
     assert skinedge.export_bundles(plain, target="tensorrt", precision="fp32")
-    table = rows("out/variant-test.csv")
-    assert [row["variant"] for row in table] == ["full", "plain"]
+    table = rows("out/model.head-test.csv")
+    assert [row["model.head"] for row in table] == ["bilinear", "pooled"]
     scores = skinedge.evaluate(plain)
     assert float(table[1]["balanced_accuracy"]) == pytest.approx(scores.balanced_accuracy.value)
     assert float(table[1]["pair_accuracy"]) == pytest.approx(scores.pair_accuracy)
-    assert Image.open("out/variant-test.png").format == "PNG"
+    assert Image.open("out/model.head-test.png").format == "PNG"
 
     assert "On the val split" in cli("sweep", small_data, *options).out
     assert "other settings" in cli("sweep", small_data, *options, "--epochs", 5).err
