@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/versus DATA... JPEGS OUT
 
-JPEGS is a folder of photographs, of which those of 1024 px are timed. The mobile baseline trains
-for as long as the first of the other presets.
+JPEGS is a folder of photographs, of which those of 1024 px are timed. Both baselines train for as
+long as the default preset, whose first run also serves as the other presets' teacher.
 """
 
 import skinedge  # noqa: I001  # first, since it turns off the other libraries' telemetry
@@ -75,23 +75,22 @@ def show_predict(contender: Contender, photos: list[Path]) -> None:
 def main(data: list[Path], jpegs: Path, out: Path, seeds: int, others: list[str]) -> None:
     photos = [path for path in sorted(jpegs.glob("*.jpg")) if Image.open(path).width == 1024]
     default = [models.exported(data, out, DEFAULT_PRESET, seed) for seed in range(seeds)]
-    smaller = [models.exported(data, out, preset, seed=0) for preset in others]
+    smaller = [models.exported(data, out, preset, 0, teacher=default[0]) for preset in others]
     field = presets(default)
     for run in smaller:
         field |= presets([run])
     field |= baselines(
         models.trained_baseline(default[0], "baseline", default[0].settings), default[0]
     )
-    for run in smaller[:1]:
-        mobile = models.as_mobile(run.settings)
-        field |= mobile_baseline(models.trained_baseline(run, "mobile", mobile), mobile)
+    mobile = models.as_mobile(default[0].settings)
+    field |= mobile_baseline(models.trained_baseline(default[0], "mobile", mobile), mobile)
 
     device, test = Device.here(), Dataset.of_run(default[0], "test")
     print(device)
     for run in (*default, *smaller):
         print(f"{run.folder.name} took {models.seconds_file(run).read_text()} s of processor time")
     precisions = show_accuracy(field, test, out, against=BASELINE)
-    steady = {name: field[name] for name in (OURS, ("edge", DEPLOYED), BASELINE) if name in field}
+    steady = {name: field[name] for name in field if name[1] == DEPLOYED and "naive" not in name[0]}
     show_steadiness(steady, test, out)
     times = show_speed(field, photos)
     show_predict(field[OURS][0], photos)

@@ -15,17 +15,20 @@ from skinedge.data.dataset import Dataset
 from skinedge.support.storage import staged
 
 
-def trained(data: list[Path], out: Path, preset: str, seed: int) -> Run:
+def trained(data: list[Path], out: Path, preset: str, seed: int, teacher: Run | None) -> Run:
     folder = out / f"{preset}-{seed}"
     if not folder.exists():
         started = time.process_time()
-        skinedge.train(data, out=folder, preset=preset, seed=seed)
+        teachers = [teacher.folder] if teacher else []
+        skinedge.train(data, out=folder, preset=preset, seed=seed, teachers=teachers)
         seconds_file(Run(folder)).write_text(f"{time.process_time() - started:.0f}")
     return Run(folder)
 
 
-def exported(data: list[Path], out: Path, preset: str, seed: int) -> Run:
-    run = trained(data, out, preset, seed)
+def exported(
+    data: list[Path], out: Path, preset: str, seed: int, teacher: Run | None = None
+) -> Run:
+    run = trained(data, out, preset, seed, teacher)
     if not run.quantized.exists():
         skinedge.quantize(run.folder)
     for target, precision in (("onnx", "int8"), ("openvino", "int8"), ("openvino", "fp32")):

@@ -191,14 +191,17 @@ class Run:
         """The run at `folder`, or else the newest under ./runs."""
         if folder is not None:
             return cls(folder)
-        runs = [cls(path.parent) for path in _RUNS_FOLDER.glob(f"*/{RUN_FILE}")]
-        if not runs:
+        if not (newest := cls.newest()):
             raise InputError(
                 "There is no run under ./runs. Name one, or run `skinedge train DATA`."
             )
-        newest = max(runs, key=lambda run: run.info.created)
         note(f"Using the newest run, {newest.folder}")
         return newest
+
+    @classmethod
+    def newest(cls) -> "Run | None":
+        runs = [cls(path.parent) for path in _RUNS_FOLDER.glob(f"*/{RUN_FILE}")]
+        return max(runs, key=lambda run: run.info.created, default=None)
 
     @property
     def settings(self) -> Settings:

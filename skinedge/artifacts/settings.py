@@ -134,13 +134,18 @@ class TrainingSettings(Record):
 
 
 class TeacherSettings(Record):
-    """The teacher that a run trains for itself first, if it is given none."""
+    """The teacher that a run trains for itself first, unless it is given one that will do."""
 
     when: Literal["never", "on-gpu", "always"] = "never"
+    # Or "own", for the default preset with the student's backbone and weights.
     backbone: str = "convnext_tiny.fb_in22k_ft_in1k"
     weights: str = "pretrained"
     input_size: int | None = Field(default=None, ge=16, le=2048)  # by default, the student's
     epochs: PositiveInt = 4
+
+    @property
+    def has_own_backbone(self) -> bool:
+        return self.backbone == "own"
 
 
 class ParitySettings(Record):

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from skinedge.artifacts.run import Run
-from skinedge.artifacts.settings import ModelSettings, Settings
+from skinedge.artifacts.settings import Settings
 from skinedge.data.dataset import Dataset
 from skinedge.model.backbone import Trunk, timm_model
 from skinedge.model.checkpoints import trained_network
@@ -25,7 +25,9 @@ def initial_network(settings: Settings, dataset: Dataset) -> Network:
         return Network(model, class_count, initial_weights=True)
     network = Network(model, class_count)
     plain = model.model_copy(update={"integer_only": False})
-    trunk = _teachers_trunk(settings.teachers, plain) or Trunk(plain, initial_weights=True)
+    if teacher := teacher_to_convert(settings):
+        note(f"Starting from the trunk of {teacher.folder}")
+    trunk = trained_network(teacher).trunk if teacher else Trunk(plain, initial_weights=True)
     original = timm_model(plain, pretrained=False)
     original.load_state_dict(trunk.layers.state_dict(), strict=False)  # a trunk has no head
     paths = dataset.only("train").paths
@@ -36,12 +38,13 @@ def initial_network(settings: Settings, dataset: Dataset) -> Network:
     return network
 
 
-def _teachers_trunk(teachers: tuple[str, ...], model: ModelSettings) -> Trunk | None:
-    """It must be whole, and expect the same pixels. A file of weights that the user gave wins."""
-    for run in map(Run, teachers if model.weights == "pretrained" else ()):
+def teacher_to_convert(settings: Settings) -> Run | None:
+    """One whose trunk is whole, and expects the same pixels. Weights that the user named win."""
+    model = settings.model
+    for run in map(Run, settings.teachers):
         theirs = run.settings.model
         alike = (theirs.backbone, theirs.normalisation) == (model.backbone, model.normalisation)
-        if alike and theirs.stage in (-1, model.stage) and not theirs.integer_only:
-            note(f"Starting from the trunk of {run.folder}")
-            return trained_network(run).trunk
+        whole = theirs.stage in (-1, model.stage) and not theirs.integer_only
+        if alike and whole and model.weights in ("pretrained", theirs.weights):
+            return run
     return None

@@ -60,6 +60,8 @@ class Request:
         """The run's own settings, which the request may repeat but hardly change."""
         # Compiling is asked for each time, since it may be what stopped the run.
         settings = run.settings.changed(_EAGER).changed(self.changes, self.source)
+        if settings.teachers == run.settings.teachers[:-1]:  # the last is the run's own
+            settings = settings.changed({"teachers": run.settings.teachers})
         first, second = run.settings.stage1.epochs, run.settings.stage2.epochs
         if self.epochs is None:
             return require_same(run, settings)
@@ -79,7 +81,11 @@ def teacher_settings(student: Settings) -> Settings:
         "input_size": teacher.input_size or student.model.input_size,
     }
     training = student.training.model_dump(include={"device", "mixed_precision", "compile"})
-    changes = overlaid(packaged_toml("teacher"), {**shared, "model": model, "training": training})
+    recipe = packaged_toml("teacher")
+    if teacher.has_own_backbone:
+        recipe = {"teacher": {"when": "never"}}
+        model |= student.model.model_dump(include={"backbone", "weights", "normalisation"})
+    changes = overlaid(recipe, {**shared, "model": model, "training": training})
     return Request(changes, teacher.epochs, "The teacher").for_new_run()
 
 
@@ -88,8 +94,11 @@ def _suited_to(backbone: str, preset: Settings) -> Settings:
     if backbone.partition(".")[0] == preset.model.backbone.partition(".")[0]:
         return preset
     family = family_of(backbone)
-    if not is_convertible(backbone):
-        preset = preset.changed({"model": {"integer_only": False}})
+    if preset.model.integer_only and not is_convertible(backbone):
+        # With nothing to convert, it must learn as the default does.
+        schedule = {"teacher", "stage1", "stage2", "training"}
+        unconverted = preset_settings(DEFAULT_PRESET, preset.variant).model_dump(include=schedule)
+        preset = preset.changed({**unconverted, "model": {"integer_only": False}})
     # The paper's schedule is gentle enough for any backbone, and is there to be compared.
     if preset.preset != "paper" and family != family_of(preset.model.backbone):
         note(f"{backbone} is a {family} network, so it gets that family's defaults")

@@ -22,6 +22,7 @@ from skinedge.model.network import Network, Outputs
 from skinedge.support.console import some_of, track, warn
 from skinedge.support.errors import InputError
 from skinedge.support.storage import cache_folder, sha256_of, sha256_of_lines
+from skinedge.training.initial import teacher_to_convert
 
 _BATCH_SIZE = 32
 _MOST_LEFT_OUT = 0.25  # of the held-out images. More means that the teacher has another split
@@ -30,7 +31,13 @@ Answers = dict[str, Tensor]  # a network's logits, embedding and features for ea
 
 
 def wants_own_teacher(settings: Settings) -> bool:
-    if settings.teachers or settings.teacher.when == "never":
+    if settings.teacher.when == "never":
+        return False
+    if settings.teacher.has_own_backbone:
+        # Random weights are not converted, and the leaky split's images are each run's own.
+        if settings.model.weights == "none" or settings.split.leaky or teacher_to_convert(settings):
+            return False
+    elif settings.teachers:
         return False
     if settings.teacher.when == "always":
         return True

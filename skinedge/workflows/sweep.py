@@ -16,8 +16,9 @@ from skinedge.support import distributed
 from skinedge.support.console import note
 from skinedge.support.errors import InputError
 from skinedge.support.storage import StrPath, csv_cell, sha256_of_lines, write_csv
-from skinedge.training.request import Request
+from skinedge.training.request import Request, teacher_settings
 from skinedge.training.start import DataSource, require_same_data
+from skinedge.training.teachers import wants_own_teacher
 from skinedge.workflows.train import finished_run, with_own_teacher
 
 _SHORT_KEYS = {"alpha": "loss.alpha", "backbone": "model.backbone", "split": "split.method"}
@@ -57,7 +58,8 @@ def sweep(
             note(f"\n== Run {number} of {seeds * len(arms)}: {name}, seed {seed}")
             folder = _arm_folder(out, arms[name], base, name) / f"seed-{seed}"
             settings = arms[name].changed({"seed": seed})
-            settings = with_own_teacher(source, out / "teacher", settings)
+            if wants_own_teacher(settings):
+                settings = with_own_teacher(source, _teacher_folder(out, settings, base), settings)
             runs[name].append(finished_run(source, folder, settings))
         return distributed.by_leader(
             lambda: _summary(runs, list(values), out, "test" if test else "val")
@@ -84,6 +86,13 @@ def _arm_folder(out: Path, settings: Settings, base: Settings, name: str) -> Pat
         if run.settings == settings.changed({"seed": 0}):
             return run.folder.parent
     return out / f"{_file_name(name)}-{sha256_of_lines([settings.model_dump_json()])[:6]}"
+
+
+def _teacher_folder(out: Path, settings: Settings, base: Settings) -> Path:
+    """Arms share a teacher unless they vary what it takes from them, such as the backbone."""
+    if (own := teacher_settings(settings)) == teacher_settings(base):
+        return out / "teacher"
+    return out / f"teacher-{sha256_of_lines([own.model_dump_json()])[:6]}"
 
 
 def _runs_in(out: Path) -> list[Run]:

@@ -27,6 +27,8 @@ from skinedge.training.start import (
 )
 from skinedge.training.teachers import wants_own_teacher
 
+_TEACHER_SUFFIX = "-teacher"
+
 
 def train(
     data: Folders,
@@ -67,7 +69,9 @@ def train(
     request = Request.of(config, epochs).setting(options)
     source = DataSource(data, labels, refuse)
     with distributed.joined():
-        if resume:
+        if resume and (student := _student_to_come(out, request)):
+            out = student
+        elif resume:
             run = Run.find(out)
             return train_run(source, run.folder, request.for_resuming(run), True, tensorboard)
         settings = request.for_new_run()
@@ -75,25 +79,37 @@ def train(
         return train_new_run(source, folder, settings, tensorboard)
 
 
+def _student_to_come(out: StrPath | None, request: Request) -> Path | None:
+    """The folder of a run that was stopped while its own teacher trained, and is not there yet."""
+    if out is None and (newest := Run.newest()):
+        out = str(newest.folder).removesuffix(_TEACHER_SUFFIX)
+    if out is None or Run.exists(Path(out)) or not Run.exists(_teacher_beside(Path(out))):
+        return None
+    return Path(out) if wants_own_teacher(request.for_new_run()) else None
+
+
+def _teacher_beside(folder: Path) -> Path:
+    return folder.resolve().with_name(folder.resolve().name + _TEACHER_SUFFIX)
+
+
 def train_new_run(source: DataSource, folder: Path, settings: Settings, tensorboard: bool) -> Path:
     """With its own teacher, which is a run beside it, where the settings ask for one."""
-    if wants_own_teacher(settings):  # find out now, and not after the teacher's hours
+    if wants_own_teacher(settings):
+        # Find out now, and not after the teacher's hours.
         distributed.by_leader(lambda: require_unused(folder, source.folders))
-    beside = folder.resolve().with_name(f"{folder.resolve().name}-teacher")
-    settings = with_own_teacher(source, beside, settings)
+        settings = with_own_teacher(source, _teacher_beside(folder), settings)
     return train_run(source, folder, settings, tensorboard=tensorboard)
 
 
 def with_own_teacher(source: DataSource, folder: Path, settings: Settings) -> Settings:
     """`settings` with the teacher that they ask for, which is trained or continued in `folder`."""
-    if not wants_own_teacher(settings):
-        return settings
-    note(f"Training a teacher first: {settings.teacher.backbone}")
+    wanted = teacher_settings(settings)
+    note(f"Training a teacher first: {wanted.model.backbone}")
     if distributed.by_leader(lambda: Run.exists(folder)):
         distributed.by_leader(lambda: require_same_data(source, Run(folder)))
-    teacher = finished_run(source, folder, teacher_settings(settings))
+    teacher = finished_run(source, folder, wanted)
     note("Training the student")
-    return settings.changed({"teachers": [str(teacher.folder.resolve())]})
+    return settings.changed({"teachers": [*settings.teachers, str(teacher.folder.resolve())]})
 
 
 def finished_run(source: DataSource, folder: Path, settings: Settings) -> Run:

@@ -1,6 +1,8 @@
 """A ConvNeXt keeps what it knew when BatchNorm and ReLU replace LayerNorm and GELU."""
 
 import copy
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -20,7 +22,9 @@ from skinedge.model.network import Network
 from skinedge.pictures.images import read_image
 from skinedge.quantization.layers import stays_in_integers
 from skinedge.training.initial import initial_network
-from skinedge.training.request import Request
+from skinedge.training.loop import Trainer
+from skinedge.training.request import Request, teacher_settings
+from skinedge.training.teachers import wants_own_teacher
 
 
 def awake_convnext(**options):
@@ -81,19 +85,45 @@ def test_other_backbones_are_not_converted_in_silence():
         request.setting({"model.integer_only": True}).for_new_run()
 
 
-@pytest.mark.slow
-def test_student_starts_from_its_teachers_trunk(small_data, tmp_path):
-    save_file(awake_convnext().state_dict(), weights := tmp_path / "atto.safetensors")
-    (config := tmp_path / "small.toml").write_text('model.input_size = 32\nteacher.when = "never"')
-    options = {"config": config, "epochs": 1}
-    teacher = skinedge.train(small_data, out=tmp_path / "teacher", weights=weights, **options)
-    options |= {"preset": "tiny", "teachers": [teacher]}
-    student = Run(skinedge.train(small_data, out=tmp_path / "student", **options))
+@pytest.mark.parametrize("preset", ["edge", "tiny"])
+def test_fast_presets_are_taught_by_the_default(preset):
+    student = Request.of(None, None).setting({"preset": preset}).for_new_run()
+    assert wants_own_teacher(student)
+    untaught = preset_settings("accurate").changed({"teacher": {"when": "never"}})
+    assert teacher_settings(student) == untaught
 
-    start = initial_network(student.settings, Dataset.of_run(student, "train"))
-    name = "stages.1.blocks.0.conv_dw.bias"
-    theirs = trained_network(Run(teacher)).trunk.layers.get_parameter(name)
-    assert torch.equal(start.trunk.layers.get_parameter(name), theirs)
-    from_file = student.settings.changed({"model": {"weights": str(weights)}})
-    start = initial_network(from_file, Dataset.of_run(student, "train"))
-    assert torch.equal(start.trunk.layers.get_parameter(name), load_file(weights)[name])
+
+@pytest.mark.parametrize(
+    "change",
+    [{"model.weights": "none"}, {"split.method": "paper"}, {"model.backbone": "resnet10t"}],
+)
+def test_no_teacher_is_trained_where_none_could_be_converted(change):
+    request = Request.of(None, None).setting({"preset": "edge", "training.device": "cpu", **change})
+    assert not wants_own_teacher(request.for_new_run())
+
+
+@pytest.mark.slow
+def test_student_starts_from_its_own_teacher_after_an_interruption(
+    cli, small_data, trained, monkeypatch
+):
+    save_file(awake_convnext().state_dict(), "atto.safetensors")
+    Path("small.toml").write_text("model.input_size = 32\nteacher = {input_size = 32, epochs = 1}")
+    train = "train", small_data, "--preset", "tiny", "--config", "small.toml", "--epochs", 1
+    train += "--weights", "atto.safetensors", "--teacher", trained
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "train_epoch", Mock(side_effect=KeyboardInterrupt))
+        assert cli(*train).code == 130
+    assert cli(*train, "--resume").code == 0
+    student, teacher = map(Run, sorted(Path("runs").resolve().iterdir()))
+    assert student.settings.teachers == (str(trained), str(teacher.folder))
+    assert not wants_own_teacher(student.settings)
+    assert cli(*train, "--resume").code == 0
+
+    images, name = Dataset.of_run(student, "train"), "stages.1.blocks.0.conv_dw.bias"
+    start = initial_network(student.settings, images).trunk.layers.get_parameter(name)
+    assert torch.equal(start, trained_network(teacher).trunk.layers.get_parameter(name))
+    other = load_file("atto.safetensors") | {name: start.detach() + 1}
+    save_file(other, "other.safetensors")
+    from_file = student.settings.changed({"model": {"weights": "other.safetensors"}})
+    start = initial_network(from_file, images).trunk.layers.get_parameter(name)
+    assert torch.equal(start, other[name])

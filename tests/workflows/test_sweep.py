@@ -25,6 +25,7 @@ from skinedge.support.storage import packaged_toml, read_toml
 from skinedge.training import loop
 from skinedge.training.batches import Batches
 from skinedge.training.learner import Learner
+from skinedge.workflows.sweep import _teacher_folder
 
 
 def rows(path):
@@ -82,6 +83,13 @@ def test_sweep_resumes_and_reports_what_its_runs_answer(
 
     assert "On the val split" in cli("sweep", small_data, *options).out
     assert "other settings" in cli("sweep", small_data, *options, "--epochs", 5).err
+
+
+def test_arms_share_a_teacher_only_if_they_would_train_the_same_one(tmp_path):
+    base = preset_settings("edge")
+    changes = {}, {"loss": {"alpha": 0.2}}, {"sampling": {"balance": 0.1}}
+    first, second, third = (_teacher_folder(tmp_path, base.changed(c), base) for c in changes)
+    assert first == second != third
 
 
 def test_sweep_refuses_a_folder_of_runs_on_other_data(cli, tiny_config, trained):
