@@ -5,7 +5,8 @@ Usage: python benchmarks/trial.py DATA... --configs A.toml B.toml [--steps 50] [
 The usual split has too few images of the rare classes to tell two recipes apart, and balanced
 accuracy moves with the logit adjustment alone. So recipes are compared here, by the mean of the
 sources' own mean average precision, which recognising the camera cannot raise. The test split is
-never read.
+never read. No teacher is kept as a run here, so `edge` and `tiny` are converted from the pretrained
+weights, and score lower than in `train`.
 """
 
 import argparse
