@@ -75,16 +75,15 @@ def teacher_settings(student: Settings) -> Settings:
     """Those of the teacher that `student` trains for itself, which shares its split and classes."""
     teacher = student.teacher
     shared = student.model_dump(include={"classes", "split", "sampling", "parity"})
-    model = {
-        "backbone": teacher.backbone,
-        "weights": teacher.weights,
-        "input_size": teacher.input_size or student.model.input_size,
-    }
     training = student.training.model_dump(include={"device", "mixed_precision", "compile"})
-    recipe = packaged_toml("teacher")
+    recipe: dict[str, Any]
     if teacher.has_own_backbone:
         recipe = {"teacher": {"when": "never"}}
-        model |= student.model.model_dump(include={"backbone", "weights", "normalisation"})
+        model = student.model.model_dump(include={"backbone", "weights", "normalisation"})
+    else:
+        recipe = packaged_toml("teacher")
+        model = teacher.model_dump(include={"backbone", "weights"})
+    model["input_size"] = teacher.input_size or student.model.input_size
     changes = overlaid(recipe, {**shared, "model": model, "training": training})
     return Request(changes, teacher.epochs, "The teacher").for_new_run()
 
