@@ -126,7 +126,8 @@ def reason_for(pixels: Pixels) -> str:
         return "too dark"
     if brightness > _BRIGHT:
         return "overexposed"
-    sums = pixels.sum(axis=2, dtype=np.int32)
+    red, green, blue = pixels.astype(np.int16).transpose(2, 0, 1)
+    sums = red + green + blue  # NumPy is slow to sum along so short an axis
     neighbours = sums[:-2, 1:-1] + sums[2:, 1:-1] + sums[1:-1, :-2] + sums[1:-1, 2:]
     laplacian = np.abs(4 * sums[1:-1, 1:-1] - neighbours).mean()
     if np.ptp(sums) > 3 * _FLAT and laplacian < 3 * _SHARP:

@@ -2,18 +2,18 @@
 
 import io
 import os
+from importlib.util import find_spec
 from typing import IO, Literal
 
 import numpy as np
 from PIL import Image
 
-from skinedge.pictures.binning import binned_array
 from skinedge.pictures.colour import exif_of
 from skinedge.pictures.images import (
+    MAX_SIDE,
     InputRule,
     Pixels,
     failures_named,
-    filtered,
     model_input,
     read_image,
 )
@@ -22,6 +22,9 @@ from skinedge.support.storage import StrPath
 
 Frame = StrPath | bytes | bytearray | memoryview | IO[bytes] | Image.Image | Pixels
 Channels = Literal["rgb", "bgr"]
+
+# Installing leaves it out where there is no C compiler.
+HAS_COMPILED_RESIZE = find_spec("skinedge.pictures._resize") is not None
 
 _WANTED = (
     "Give a path, the bytes of an image file, a file opened in binary mode, a Pillow image, or a "
@@ -34,10 +37,7 @@ def read_frame(frame: Frame, rule: InputRule, channels: Channels = "rgb") -> Pix
     """The model's input. Every kind goes through the same conversion and resize as a file."""
     require_channels(channels)
     if isinstance(frame, np.ndarray):
-        height, width, _ = _picture_shape(frame)
-        binned = np.ascontiguousarray(binned_array(frame, rule.block(width, height)))
-        image = Image.frombytes("RGB", binned.shape[1::-1], binned.data, "raw", channels.upper())
-        return np.asarray(filtered(image, rule)) if rule.bins else model_input(image, rule)
+        return _array_input(frame, rule, channels)
     if channels == "bgr":
         raise InputError(
             f'channels="bgr" is for arrays, not for a {type(frame).__name__}, which states the '
@@ -79,6 +79,21 @@ def require_several(frames: object) -> None:
         )
 
 
+def _array_input(array: Pixels, rule: InputRule, channels: Channels) -> Pixels:
+    height, width, _ = _picture_shape(array)
+    if array.strides[2] < 0:  # `frame[..., ::-1]`, which would take longer to copy than to resize
+        array, channels = array[..., ::-1], "rgb" if channels == "bgr" else "bgr"
+    levels = np.ascontiguousarray(array).data
+    if rule.bins and HAS_COMPILED_RESIZE:
+        from skinedge.pictures._resize import binned_then_filtered
+
+        block, size = rule.block(width, height), rule.size
+        resized = binned_then_filtered(levels, (height, width), block, size, channels == "bgr")
+        return np.frombuffer(resized, np.uint8).reshape(size, size, 3)
+    image = Image.frombytes("RGB", (width, height), levels, "raw", channels.upper())
+    return model_input(image, rule)
+
+
 def _picture_shape(array: Pixels) -> tuple[int, ...]:
     if array.dtype != np.uint8:
         raise InputError(
@@ -90,6 +105,8 @@ def _picture_shape(array: Pixels) -> tuple[int, ...]:
             f"Cannot classify an array of shape {array.shape}. Give one colour picture as a uint8 "
             "array of height x width x 3."
         )
+    if max(array.shape) > MAX_SIDE:
+        raise InputError(f"Cannot classify an array with a side longer than {MAX_SIDE:,}. Crop it.")
     return array.shape
 
 

@@ -128,13 +128,6 @@ def model_input(image: Image.Image, rule: InputRule) -> Pixels:
     return np.asarray(_resized(image, rule, _turn_of(image)))
 
 
-def filtered(binned: Image.Image, rule: InputRule) -> Image.Image:
-    """The resize that follows binning."""
-    if rule.bins:  # across first, as on devices. Pillow's own order depends on its version
-        binned = binned.resize((rule.size, binned.height), _BILINEAR)
-    return binned.resize((rule.size, rule.size), _BILINEAR)
-
-
 def read_thumbnail(path: StrPath, size: int) -> Image.Image:
     """Like `read_image`, but copies of a picture at other sizes line up within a pixel."""
     with _opened(path, size) as (image, box):
@@ -267,7 +260,9 @@ def _resized(
 
     if width * height <= _MOST_PIXELS_AT_ONCE or min(width, height) <= size:
         whole = prepared(image)
-        return whole.resize((size, size), _BILINEAR, box) if box else filtered(whole, rule)
+        if rule.bins:  # across first, as on devices. Pillow's own order depends on its version
+            whole = whole.resize((size, whole.height), _BILINEAR)
+        return whole.resize((size, size), _BILINEAR, box)
     # A resize narrows each row and then shortens the columns, so strips give the same levels.
     narrow = Image.new("RGB", (size, height // block.height))
     left, top, right, bottom = box or (0, 0, width // block.width, narrow.height)

@@ -45,17 +45,23 @@ def wheel(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def device(wheel, tmp_path_factory):
+def source(wheel):
+    """For other Pythons than this one, each of which compiles the resize for itself."""
+    return next(wheel.parent.glob("*.tar.gz"))
+
+
+@pytest.fixture(scope="module")
+def device(source, tmp_path_factory):
     """The plain install, with the Python and the ONNX Runtime that JetPack 6 gets."""
     folder = tmp_path_factory.mktemp("device")
-    programs = new_environment(folder, wheel, "onnxruntime==1.23.*", base=JETPACK_PYTHON)
+    programs = new_environment(folder, source, "onnxruntime==1.23.*", base=JETPACK_PYTHON)
     assert python("-c", "import torch", executable=programs / "python").returncode
     assert python("-V", executable=programs / "python").stdout.startswith("Python 3.10.")
     return lambda *given, **env: python(*given, executable=programs / "skinedge", cwd=folder, **env)
 
 
-def test_plain_install_passes_the_tests_that_other_systems_run(wheel, tmp_path):
-    programs = new_environment(tmp_path, wheel, "pytest", base=JETPACK_PYTHON)
+def test_plain_install_passes_the_tests_that_other_systems_run(source, tmp_path):
+    programs = new_environment(tmp_path, source, "pytest", base=JETPACK_PYTHON)
     arguments = (
         "--noconftest",
         "-p",
@@ -63,6 +69,22 @@ def test_plain_install_passes_the_tests_that_other_systems_run(wheel, tmp_path):
         ROOT / "tests/installation/test_plain_install.py",
     )
     assert "4 passed" in succeeded(python(*arguments, executable=programs / "pytest")).stdout
+
+
+def test_without_a_compiler_it_installs_and_gives_the_same_pixels(device, source, tmp_path):
+    site = tmp_path / "site"
+    install = "-m", "pip", "install", "--no-deps", "--no-cache-dir", "--target", site, source
+    succeeded(python(*install, CC="no-such-compiler"))
+    script = (
+        "import numpy; from skinedge.pictures import frames;"
+        "frame = numpy.random.default_rng(0).integers(0, 256, (203, 331, 3), numpy.uint8);"
+        "rule = frames.InputRule(16, resize='binned-then-bilinear-antialiased');"
+        "print(frames.HAS_COMPILED_RESIZE, frames.read_frame(frame, rule, 'bgr').tolist())"
+    )
+    plain = succeeded(python("-c", script, cwd=tmp_path, PYTHONPATH=site)).stdout
+    assert plain == succeeded(python("-c", script)).stdout.replace("True", "False")
+    assert plain.startswith("False")
+    assert re.search(r"resize quickly +yes", succeeded(device("doctor")).stdout)
 
 
 def test_device_predicts_and_evaluates(device, demo_run, small_images):
@@ -118,14 +140,14 @@ def test_wheel_trains_outside_the_checkout(wheel, small_data, tiny_config, tmp_p
     ("version", "glibc", "cuda"),
     [("3.10", 35, "cuda-python==12.6.*"), ("3.12", 39, "cuda-python==13.0.*")],
 )
-def test_jetson_install_resolves_from_wheels_alone(wheel, version, glibc, cuda, tmp_path):
+def test_jetson_install_resolves_from_wheels_alone(source, version, glibc, cuda, tmp_path):
     platforms = [f"--platform=manylinux_2_{minor}_aarch64" for minor in range(17, glibc + 1)]
     platforms.append("--platform=manylinux2014_aarch64")
     options = "--dry-run", "--only-binary=:all:", "--python-version", version, "--target", tmp_path
     # pip reads environment markers from the Python that runs it.
     runner = ["--python", shutil.which(JETPACK_PYTHON)] if version == "3.10" else []
     process = python(
-        "-m", "pip", *runner, "install", *options, *platforms, f"{wheel}[tensorrt]", cuda
+        "-m", "pip", *runner, "install", *options, *platforms, f"{source}[tensorrt]", cuda
     )
     chosen = succeeded(process).stdout.partition("Would install")[2]
     assert "onnxruntime" in chosen

@@ -13,12 +13,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import python, succeeded
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageOps
 
 import skinedge
 from skinedge import InputError
-from skinedge.pictures.frames import read_frame
-from skinedge.pictures.images import InputRule
+from skinedge.pictures.frames import HAS_COMPILED_RESIZE, read_frame
+from skinedge.pictures.images import MAX_SIDE, InputRule
 from skinedge.runtimes import classifier as classifier_module
 from skinedge.support import memory
 
@@ -94,9 +96,36 @@ def test_turned_image_is_binned_as_its_upright_array_is(monkeypatch, orientation
     assert not np.array_equal(read_frame(image, InputRule(16)), expected)
 
 
+@settings(deadline=None, max_examples=300)
+@given(st.integers(1, 900), st.integers(1, 900), st.sampled_from([16, 17, 48, 160]), st.booleans())
+@example(1080, 1920, 128, False)
+@example(400, 400, 16, True)  # the largest sums of the largest blocks
+@example(1, MAX_SIDE, 16, False)
+def test_compiled_resize_gives_pillows_levels(height, width, size, white):
+    assert HAS_COMPILED_RESIZE, "Install a C compiler and Python's headers, then skinedge again."
+    array = noise(height, width, 3) | np.uint8(255 * white)
+    rule = InputRule(size, resize="binned-then-bilinear-antialiased")
+    expected = read_frame(Image.fromarray(array), rule)
+    np.testing.assert_array_equal(read_frame(array, rule), expected)
+    for bgr in (array[..., ::-1], array[..., ::-1].copy()):
+        np.testing.assert_array_equal(read_frame(bgr, rule, "bgr"), expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "block", "size"),
+    [((9, 8), (1, 1), 4), ((8, 8), (3, 1), 4), ((8, 8), (1, 16), 4), ((8, 8), (1, 1), 0)],
+)
+def test_compiled_resize_reads_nothing_beyond_its_frame(shape, block, size):
+    from skinedge.pictures._resize import binned_then_filtered
+
+    with pytest.raises(ValueError, match="do not agree"):
+        binned_then_filtered(noise(8, 8, 3).data, shape, block, size, False)
+
+
 @pytest.mark.parametrize(
     ("given", "advice"),
     [
+        (noise(1, MAX_SIDE + 1, 3), "a side longer than"),
         (None, "Give a path"),
         (3, "Give a path"),
         ([[[0, 0, 0]]], "Give a path"),
