@@ -17,6 +17,7 @@ DIALECT = Dialect(
     integer_convolutions=True,
     matrix_products=True,
     requantize_moved_values=True,
+    reads_bytes=True,
 )
 _INTEGER = (
     *("QLinearConv", "ConvInteger", "QGemm", "QLinearMatMul"),

@@ -17,6 +17,8 @@ from skinedge.export.matrix_products import approximate_gelu, is_operand, write_
 from skinedge.quantization.grid import Grid
 
 _LARGEST_BIAS = 2**30
+# From the first convolution back to the image, through `SignedPixels` and the normalisation.
+_BACK_TO_BYTES = ("Transpose", "Add", "Mul", "Pad", "Div", "Sub", "Cast")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Dialect:
     matrix_products: bool = False  # for layers whose outputs stay in float
     requantize_moved_values: bool = False
     fuse_residuals: bool = False
+    reads_bytes: bool = False  # the image itself is the first convolution's quantized input
     half_precision: bool = False  # for the float layers between integer ones
 
 
@@ -80,8 +83,22 @@ def _write_activation(graph: ir.Graph, marker: ir.Node, grid: Grid, dialect: Dia
         step *= max(-grid.lowest / 128, grid.highest / 127)
         zero_point = np.array(0, np.int8)
     scaling = [store(graph, np.array(step, np.float32)), store(graph, zero_point)]
-    quantize = ir.node("QuantizeLinear", [marker.inputs[0], *scaling])
-    replace(graph, marker, quantize, ir.node("DequantizeLinear", [quantize.outputs[0], *scaling]))
+    if dialect.reads_bytes and _restores_bytes(marker, grid):
+        levels = ir.node("Transpose", graph.inputs, {"perm": [0, 3, 1, 2]})
+    else:
+        levels = ir.node("QuantizeLinear", [marker.inputs[0], *scaling])
+    replace(graph, marker, levels, ir.node("DequantizeLinear", [levels.outputs[0], *scaling]))
+
+
+def _restores_bytes(marker: ir.Node, grid: Grid) -> bool:
+    """Whether its levels are the image's own, with no border added."""
+    node: ir.Node | None = marker
+    for op_type in _BACK_TO_BYTES:
+        if (node := source(node)) is None or node.op_type != op_type:
+            return False
+        if op_type == "Pad" and np.any(constant(node.inputs[1]) != 0):
+            return False
+    return (grid.step[0], grid.lowest) == (1, -128)
 
 
 def _dequantized(graph: ir.Graph, levels: np.ndarray, step: np.ndarray) -> ir.Node:

@@ -1,5 +1,8 @@
 """Several families of backbone, through folding, quantizing and each target's own tools."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import onnx_ir as ir
 import pytest
@@ -108,6 +111,18 @@ def test_int8_runs_on_integer_kernels_and_answers_as_simulated(
     assert kernels.integer_layers == len(layers) + rescaled_skips
     assert (kernels.float_convolutions == 0) == stays_in_integers(network)
     assert mean_error(runner(tmp_path / name, threads=1), images, expected) < 0.02
+
+
+def test_reading_the_bytes_changes_no_answer(network, quantized, images, tmp_path):
+    graph_for, found = quantized[0], []
+    for target in (onnx, SimpleNamespace(DIALECT=replace(onnx.DIALECT, reads_bytes=False))):
+        onnx.write(model := graph_for(target), tmp_path)
+        answers = map(OnnxRunner(tmp_path / "model.onnx", threads=1), images)
+        found.append((len(model.graph), [each["embedding"].tolist() for each in answers]))
+    (nodes, answers), (more_nodes, expected) = found
+    assert answers == expected
+    first, *_ = weighted_layers(network).values()
+    assert (nodes < more_nodes) == (stays_in_integers(network) and first.padding == (0, 0))
 
 
 @pytest.mark.parametrize("backbone", MIXED)
