@@ -12,6 +12,7 @@ from skinedge.model.conversion import CONVERTIBLE, is_convertible
 from skinedge.support.console import note, some_of
 from skinedge.support.errors import InputError
 from skinedge.support.storage import StrPath, overlaid, packaged_toml, read_toml
+from skinedge.training.teachers import wants_own_teacher
 
 _EAGER = {"training": {"compile": False}}
 
@@ -60,7 +61,7 @@ class Request:
         """The run's own settings, which the request may repeat but hardly change."""
         # Compiling is asked for each time, since it may be what stopped the run.
         settings = run.settings.changed(_EAGER).changed(self.changes, self.source)
-        if settings.teachers == run.settings.teachers[:-1]:  # the last is the run's own
+        if settings.teachers == run.settings.teachers[:-1] and wants_own_teacher(settings):
             settings = settings.changed({"teachers": run.settings.teachers})
         first, second = run.settings.stage1.epochs, run.settings.stage2.epochs
         if self.epochs is None:

@@ -120,8 +120,10 @@ def test_student_starts_from_its_own_teacher_after_an_interruption(
     assert cli(*train, "--resume").code == 0
 
     images, name = Dataset.of_run(student, "train"), "stages.1.blocks.0.conv_dw.bias"
-    start = initial_network(student.settings, images).trunk.layers.get_parameter(name)
-    assert torch.equal(start, trained_network(teacher).trunk.layers.get_parameter(name))
+    for weights in ("atto.safetensors", "pretrained"):
+        settings = student.settings.changed({"model": {"weights": weights}})
+        start = initial_network(settings, images).trunk.layers.get_parameter(name)
+        assert torch.equal(start, trained_network(teacher).trunk.layers.get_parameter(name))
     other = load_file("atto.safetensors") | {name: start.detach() + 1}
     save_file(other, "other.safetensors")
     from_file = student.settings.changed({"model": {"weights": "other.safetensors"}})

@@ -100,6 +100,8 @@ def test_student_learns_from_a_transformer_and_a_cnn_and_resumes(
     taught, alone = (load_file(each.last_checkpoint) for each in (student, Run(trained)))
     name = "network.branches.classify.weight"
     assert not torch.allclose(taught[name], alone[name])
+    with_one = cli(*train, "--resume", "--teacher", vit)
+    assert (with_one.code, "other settings (teachers)" in with_one.err) == (2, True)
     assert cli(*train, "--resume", "--epochs", 4).code == 0
 
 
