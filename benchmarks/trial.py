@@ -5,8 +5,7 @@ Usage: python benchmarks/trial.py DATA... --configs A.toml B.toml [--steps 50] [
 The usual split has too few images of the rare classes to tell two recipes apart, and balanced
 accuracy moves with the logit adjustment alone. So recipes are compared here, by the mean of the
 sources' own mean average precision, which recognising the camera cannot raise. The test split is
-never read. No teacher is kept as a run here, so `edge` and `tiny` are converted from the pretrained
-weights, and score lower than in `train`.
+never read.
 """
 
 import argparse
@@ -16,7 +15,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from sklearn import metrics
 
 from skinedge.artifacts.run import folder_names
@@ -25,11 +23,12 @@ from skinedge.data.dataset import Dataset
 from skinedge.data.options import LabelOptions
 from skinedge.data.prepare import labelled_dataset
 from skinedge.data.split import split_cases
+from skinedge.model.backbone import Trunk
 from skinedge.model.inference import predict
 from skinedge.training.initial import initial_network
 from skinedge.training.loop import Trainer
 from skinedge.training.request import Request, teacher_settings
-from skinedge.training.teachers import answers_of, targets_from, wants_own_teacher
+from skinedge.training.teachers import Answers, answers_of, targets_from, wants_own_teacher
 
 MOVED_SHARE = 0.17  # of each class's training lesions
 
@@ -49,7 +48,7 @@ def widened(data: list[Path]) -> Dataset:
 class Trials:
     def __init__(self, dataset: Dataset, steps: int | None) -> None:
         self._dataset, self._steps = dataset, steps
-        self._answers: dict[Settings, dict[str, torch.Tensor]] = {}  # of each teacher
+        self._teachers: dict[str, tuple[Trunk, Answers]] = {}
 
     def row(self, config: str | None, seed: int) -> list[str]:
         unadjusted = {"model.prior_correction": 0, "model.critical_boost": 0, "seed": seed}
@@ -72,25 +71,28 @@ class Trials:
 
     def _trained(self, settings: Settings, steps: int | None) -> tuple[Trainer, float]:
         """With its processor seconds, in which a teacher's are not counted."""
-        taught = None
+        trunk = taught = None
         if wants_own_teacher(settings):
-            answers = self._teachers_answers(teacher_settings(settings))
+            trunk, answers = self._teacher(teacher_settings(settings))
             taught = targets_from([answers], settings.model.embedding_size)
-        network = initial_network(settings, self._dataset)
+        network = initial_network(
+            settings, self._dataset, trunk if settings.teacher.has_own_backbone else None
+        )
         trainer, started = Trainer(network, self._dataset, settings, taught), time.process_time()
         trainer.batches.per_epoch = steps or trainer.batches.per_epoch
         for epoch in range(1, settings.epochs + 1):
             trainer.train_epoch(epoch)
         return trainer, time.process_time() - started
 
-    def _teachers_answers(self, settings: Settings) -> dict[str, torch.Tensor]:
-        if settings not in self._answers:
-            teacher, _ = self._trained(settings, steps=None)
-            training = self._dataset.only("train")
-            self._answers[settings] = answers_of(
-                teacher.learner.averaged, training, teacher.hardware
+    def _teacher(self, settings: Settings) -> tuple[Trunk, Answers]:
+        if (recipe := settings.model_dump_json()) not in self._teachers:
+            trainer, _ = self._trained(settings, steps=None)
+            network, training = trainer.learner.averaged, self._dataset.only("train")
+            self._teachers[recipe] = (
+                network.trunk,
+                answers_of(network, training, trainer.hardware),
             )
-        return self._answers[settings]
+        return self._teachers[recipe]
 
 
 def mean_average_precision(labels: np.ndarray, probabilities: np.ndarray) -> float:

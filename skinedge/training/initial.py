@@ -17,17 +17,18 @@ from skinedge.support.console import note
 _IMAGES_TO_CONVERT_ON = 512
 
 
-def initial_network(settings: Settings, dataset: Dataset) -> Network:
-    """An integer-only trunk is converted from a teacher's of the same backbone, if there is one."""
+def initial_network(settings: Settings, dataset: Dataset, trunk: Trunk | None = None) -> Network:
+    """An integer-only trunk is converted from `trunk`, a teacher's, or the pretrained one."""
     torch.manual_seed(settings.seed)
     model, class_count = settings.model, len(dataset.classes)
     if not model.integer_only or model.weights == "none":
         return Network(model, class_count, initial_weights=True)
     network = Network(model, class_count)
     plain = model.model_copy(update={"integer_only": False})
-    if teacher := teacher_to_convert(settings):
+    if trunk is None and (teacher := teacher_to_convert(settings)):
         note(f"Starting from the trunk of {teacher.folder}")
-    trunk = trained_network(teacher).trunk if teacher else Trunk(plain, initial_weights=True)
+        trunk = trained_network(teacher).trunk
+    trunk = trunk or Trunk(plain, initial_weights=True)
     original = timm_model(plain, pretrained=False)
     original.load_state_dict(trunk.layers.state_dict(), strict=False)  # a trunk has no head
     paths = dataset.only("train").paths
