@@ -23,12 +23,19 @@ from skinedge.data.dataset import Dataset
 from skinedge.data.options import LabelOptions
 from skinedge.data.prepare import labelled_dataset
 from skinedge.data.split import split_cases
-from skinedge.model.backbone import Trunk
+from skinedge.model.hardware import Hardware
 from skinedge.model.inference import predict
+from skinedge.model.network import Network
 from skinedge.training.initial import initial_network
 from skinedge.training.loop import Trainer
 from skinedge.training.request import Request, teacher_settings
-from skinedge.training.teachers import Answers, answers_of, targets_from, wants_own_teacher
+from skinedge.training.teachers import (
+    Answers,
+    LiveTeacher,
+    answers_of,
+    targets_from,
+    wants_own_teacher,
+)
 
 MOVED_SHARE = 0.17  # of each class's training lesions
 
@@ -48,7 +55,7 @@ def widened(data: list[Path]) -> Dataset:
 class Trials:
     def __init__(self, dataset: Dataset, steps: int | None) -> None:
         self._dataset, self._steps = dataset, steps
-        self._teachers: dict[str, tuple[Trunk, Answers]] = {}
+        self._teachers: dict[str, tuple[Network, Answers]] = {}
 
     def row(self, config: str | None, seed: int) -> list[str]:
         unadjusted = {"model.prior_correction": 0, "model.critical_boost": 0, "seed": seed}
@@ -71,25 +78,30 @@ class Trials:
 
     def _trained(self, settings: Settings, steps: int | None) -> tuple[Trainer, float]:
         """With its processor seconds, in which a teacher's are not counted."""
-        trunk = taught = None
+        trunk = taught = live = None
         if wants_own_teacher(settings):
-            trunk, answers = self._teacher(teacher_settings(settings))
+            teacher, answers = self._teacher(teacher_settings(settings))
             taught = targets_from([answers], settings.model.embedding_size)
-        network = initial_network(
-            settings, self._dataset, trunk if settings.teacher.has_own_backbone else None
-        )
-        trainer, started = Trainer(network, self._dataset, settings, taught), time.process_time()
+            if settings.model.integer_only and settings.teacher.has_own_backbone:
+                trunk = teacher.trunk
+                if settings.loss.live_teacher:
+                    order = range(len(self._dataset.classes))
+                    live = LiveTeacher(teacher, Hardware.choose(settings.training), order)
+                    taught.logits.zero_()
+        network = initial_network(settings, self._dataset, trunk)
+        trainer = Trainer(network, self._dataset, settings, taught, live_teacher=live)
+        started = time.process_time()
         trainer.batches.per_epoch = steps or trainer.batches.per_epoch
         for epoch in range(1, settings.epochs + 1):
             trainer.train_epoch(epoch)
         return trainer, time.process_time() - started
 
-    def _teacher(self, settings: Settings) -> tuple[Trunk, Answers]:
+    def _teacher(self, settings: Settings) -> tuple[Network, Answers]:
         if (recipe := settings.model_dump_json()) not in self._teachers:
             trainer, _ = self._trained(settings, steps=None)
             network, training = trainer.learner.averaged, self._dataset.only("train")
             self._teachers[recipe] = (
-                network.trunk,
+                network,
                 answers_of(network, training, trainer.hardware),
             )
         return self._teachers[recipe]

@@ -78,6 +78,7 @@ class LossSettings(Record):
     teacher_weight: Share = 0.5
     teacher_temperature: PositiveFloat = 2
     teacher_feature_weight: NonNegativeFloat = 0
+    live_teacher: bool = False  # the one that the run is converted from answers for each view
 
     @property
     def views(self) -> int:

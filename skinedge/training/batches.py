@@ -37,6 +37,7 @@ class Batch(NamedTuple):
     labels: Tensor
     groups: Tensor
     images: Tensor  # their positions in the training split
+    live_logits: Tensor | None = None  # a live teacher's part of the teachers' mean
 
 
 class Plan(NamedTuple):

@@ -101,7 +101,7 @@ class Learner:
             self.network.branches.classify.weight,
             self._settings.loss,
             joint=joint,
-            taught=self._taught_for(images),
+            taught=self._taught_for(images, batch.live_logits),
             possible=possible if self._has_coarse_labels else None,
         )
         self._scaler.scale(loss).backward()
@@ -118,9 +118,11 @@ class Learner:
         get_ema_multi_avg_fn(decay)(self._averages, self._weights, steps_done)
         return torch.stack([loss.detach(), (margins > 0).float().mean()])
 
-    def _taught_for(self, images: Tensor) -> Outputs | None:
-        taught = self._taught
-        return taught and Outputs(taught.logits[images], taught.embedding[images])
+    def _taught_for(self, images: Tensor, live_logits: Tensor | None) -> Outputs | None:
+        if self._taught is None:
+            return None
+        live = 0 if live_logits is None else distributed.gathered(live_logits)
+        return Outputs(self._taught.logits[images] + live, self._taught.embedding[images])
 
     def kept_state(self) -> checkpoints.Sections:
         return {"network": self.averaged.state_dict(), "similarity": self.similarity.state_dict()}

@@ -23,11 +23,12 @@ from skinedge.statistics.pairs import pair_scores
 from skinedge.support import distributed
 from skinedge.support.console import counted, note, track, warn
 from skinedge.support.errors import WorkError
-from skinedge.training.batches import Batches, training_size
+from skinedge.training.batches import Batch, Batches, training_size
 from skinedge.training.history import Epoch, best_epoch, write_history
+from skinedge.training.initial import teacher_to_convert
 from skinedge.training.learner import Learner
 from skinedge.training.optimizers import set_learning_rate
-from skinedge.training.teachers import anchor_targets, teacher_targets
+from skinedge.training.teachers import LiveTeacher, anchor_targets, teacher_targets
 from skinedge.training.time_left import TimeLeft
 
 _COLLAPSED_DISTANCE = 0.15
@@ -43,8 +44,9 @@ class Trainer:
         settings: Settings,
         taught: Outputs | None = None,
         replayed: int = 0,
+        live_teacher: LiveTeacher | None = None,
     ) -> None:
-        self.settings = settings
+        self.settings, self._live_teacher = settings, live_teacher
         self.hardware = Hardware.choose(settings.training)
         self.batches = Batches(dataset.only("train"), settings, self.hardware, replayed)
         self.validation = dataset.only("val")
@@ -66,8 +68,11 @@ class Trainer:
         if not settings.teachers:
             return cls(network, dataset, settings)
         size, hardware = settings.model.embedding_size, Hardware.choose(settings.training)
-        taught = teacher_targets(settings.teachers, dataset, size, hardware)
-        return cls(network, dataset, settings, taught)
+        is_live = settings.loss.live_teacher and settings.model.integer_only
+        run = teacher_to_convert(settings) if is_live else None
+        taught = teacher_targets(settings.teachers, dataset, size, hardware, run)
+        live = LiveTeacher.of(run, dataset, hardware, 1 / len(settings.teachers)) if run else None
+        return cls(network, dataset, settings, taught, live_teacher=live)
 
     @classmethod
     def for_adapting(
@@ -134,12 +139,17 @@ class Trainer:
                 _require_finite(total[0].item() + similarity.sum(), epoch)
             progress = (epoch - first_epoch + (step + 0.5) / steps) / stage.epochs
             set_learning_rate(self.learner.optimizer, stage.schedule, progress, warm_up)
-            batch = self.batches.draw(similarity, size, self.settings.loss.views if joint else 1)
+            batch = self._draw(similarity, size, self.settings.loss.views if joint else 1)
             steps_done = (epoch - 1) * steps + step
             total += self.learner.step(batch, steps_done, joint=joint)
             self._time_left.reach(epoch, (step + 1) / steps)
         loss, accuracy = (total / steps).tolist()
         return _require_finite(loss, epoch), accuracy
+
+    def _draw(self, similarity: Floats, size: int, views: int) -> Batch:
+        if self._live_teacher:
+            return self._live_teacher.draw(self.batches, similarity, size, views)
+        return self.batches.draw(similarity, size, views)
 
     def _stage(self, epoch: int) -> tuple[int, StageSettings, int]:
         """The stage that `epoch` is in: its number, its settings and its first epoch."""

@@ -1,11 +1,12 @@
 """Knowledge distillation: trained runs whose outputs a new run learns to repeat.
 
-A teacher's forward pass costs more than the student's whole step. So it answers once for each
+A large teacher's forward pass costs more than the student's whole step. So it answers once for each
 unaltered training image, and that answer is the target for every augmented view of the image.
+The teacher that a student is converted from is small, and can be asked about each view instead.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -19,9 +20,12 @@ from skinedge.data.overlap import overlap, seen_cases
 from skinedge.model.checkpoints import load_checkpoint, save_checkpoint, trained_network
 from skinedge.model.hardware import Hardware
 from skinedge.model.network import Network, Outputs
+from skinedge.statistics.classification import Floats
 from skinedge.support.console import some_of, track, warn
 from skinedge.support.errors import InputError
 from skinedge.support.storage import cache_folder, sha256_of, sha256_of_lines
+from skinedge.training.augmentation import resized
+from skinedge.training.batches import Batch, Batches
 from skinedge.training.initial import teacher_to_convert
 
 _BATCH_SIZE = 32
@@ -46,15 +50,49 @@ def wants_own_teacher(settings: Settings) -> bool:
     return is_plain and Hardware.choose(settings.training).device.type == "cuda"
 
 
+@dataclass(frozen=True)
+class LiveTeacher:
+    """It sees the student's very views, so the student learns its function and not its memory."""
+
+    network: Network
+    hardware: Hardware
+    class_order: Sequence[int]
+    share: float = 1  # of the teachers' mean
+
+    @classmethod
+    def of(cls, run: Run, dataset: Dataset, hardware: Hardware, share: float) -> "LiveTeacher":
+        network = hardware.place(trained_network(run)).eval()
+        return cls(network, hardware, _class_order(run, dataset), share)
+
+    def draw(self, batches: Batches, similarity: Floats, size: int, views: int) -> Batch:
+        """The views are made at the teacher's size, where it knows most, and then reduced."""
+        own_size = self.network.input_size
+        batch = batches.draw(similarity, max(size, own_size), views)
+        logits = _answer(self.network, resized(batch.pixels, own_size), self.hardware)[0]
+        return batch._replace(
+            pixels=resized(batch.pixels.clamp(0, 255), size),
+            live_logits=self.share * logits[:, self.class_order],
+        )
+
+
 def teacher_targets(
-    folders: Sequence[str], dataset: Dataset, embedding_size: int, hardware: Hardware
+    folders: Sequence[str],
+    dataset: Dataset,
+    embedding_size: int,
+    hardware: Hardware,
+    live: Run | None = None,
 ) -> Outputs:
-    """For each training image, the teachers' mean logits and their features as an embedding."""
+    """For each training image, the teachers' mean logits and their features as an embedding.
+
+    The mean lacks the part of the `live` teacher, which comes with each batch.
+    """
     runs = [Run(folder) for folder in folders]
     orders = [_class_order(run, dataset) for run in runs]
     answers = [_stored_answers(run, dataset.only("train"), hardware) for run in runs]
     for each, order in zip(answers, orders, strict=True):
         each["logits"] = each["logits"][:, order]
+    if live:
+        answers[[run.folder for run in runs].index(live.folder)]["logits"].zero_()
     return targets_from(answers, embedding_size)
 
 
@@ -91,19 +129,23 @@ def _stored_answers(teacher: Run, images: Dataset, hardware: Hardware) -> Answer
     return dict(load_checkpoint(path)[0]["answers"])
 
 
-@torch.no_grad()
 def answers_of(network: Network, images: Dataset, hardware: Hardware) -> Answers:
     """Without the logit adjustment, since the student adds its own."""
     pixels, network = cached_pixels(images, network.input_rule), hardware.place(network).eval()
     starts, rows = range(0, len(pixels), _BATCH_SIZE), []
     for start in track(starts, "Asking the teacher", len(starts)):
-        with hardware.autocast():
-            batch = hardware.batch(pixels[start : start + _BATCH_SIZE])
-            features = network.trunk(network.normalise(batch))
-        logits, embedding, _ = network.branches(features.float())
-        rows.append((logits, embedding, features.float().mean((2, 3))))
+        batch = hardware.batch(pixels[start : start + _BATCH_SIZE])
+        rows.append(_answer(network, batch, hardware))
     columns = (torch.cat(column).cpu() for column in zip(*rows, strict=True))
     return dict(zip(("logits", "embedding", "features"), columns, strict=True))
+
+
+@torch.no_grad()
+def _answer(network: Network, pixels: Tensor, hardware: Hardware) -> tuple[Tensor, Tensor, Tensor]:
+    with hardware.autocast():
+        features = network.trunk(network.normalise(pixels))
+    logits, embedding, _ = network.branches(features.float())
+    return logits, embedding, features.float().mean((2, 3))
 
 
 def _class_order(teacher: Run, dataset: Dataset) -> list[int]:

@@ -2,7 +2,7 @@
 
 import copy
 from pathlib import Path
-from unittest.mock import Mock
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -24,7 +24,7 @@ from skinedge.quantization.layers import stays_in_integers
 from skinedge.training.initial import initial_network
 from skinedge.training.loop import Trainer
 from skinedge.training.request import Request, teacher_settings
-from skinedge.training.teachers import wants_own_teacher
+from skinedge.training.teachers import LiveTeacher, wants_own_teacher
 
 
 def awake_convnext(**options):
@@ -108,12 +108,14 @@ def test_student_starts_from_its_own_teacher_after_an_interruption(
 ):
     save_file(awake_convnext().state_dict(), "atto.safetensors")
     Path("small.toml").write_text("model.input_size = 32\nteacher = {input_size = 32, epochs = 1}")
-    train = "train", small_data, "--preset", "tiny", "--config", "small.toml", "--epochs", 1
+    train = "train", small_data, "--preset", "edge", "--config", "small.toml", "--epochs", 1
     train += "--weights", "atto.safetensors", "--teacher", trained
     with monkeypatch.context() as patch:
-        patch.setattr(Trainer, "train_epoch", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(Trainer, "train_epoch", mock.Mock(side_effect=KeyboardInterrupt))
         assert cli(*train).code == 130
-    assert cli(*train, "--resume").code == 0
+    with mock.patch.object(LiveTeacher, "draw", autospec=True, side_effect=LiveTeacher.draw) as ask:
+        assert cli(*train, "--resume").code == 0
+    assert {call.args[0].share for call in ask.call_args_list} == {0.5}
     student, teacher = map(Run, sorted(Path("runs").resolve().iterdir()))
     assert student.settings.teachers == (str(trained), str(teacher.folder))
     assert not wants_own_teacher(student.settings)

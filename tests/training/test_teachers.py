@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 from scipy.special import rel_entr, softmax
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize, scale
+from torchvision.transforms.functional import resize
 
 import skinedge
 from skinedge.artifacts.run import Run
@@ -19,8 +20,14 @@ from skinedge.data.dataset import Dataset
 from skinedge.model.checkpoints import trained_network
 from skinedge.model.hardware import CPU, Hardware
 from skinedge.model.losses import distillation_loss
+from skinedge.training.batches import Batches
 from skinedge.training.request import Request, teacher_settings
-from skinedge.training.teachers import principal_directions, teacher_targets, wants_own_teacher
+from skinedge.training.teachers import (
+    LiveTeacher,
+    principal_directions,
+    teacher_targets,
+    wants_own_teacher,
+)
 
 
 def test_distillation_loss_is_the_scaled_divergence():
@@ -38,6 +45,25 @@ def test_teachers_answer_in_the_students_class_order_without_their_logit_adjustm
     expected = (network(pixels).logits - network.logit_offset).flip(1)
     found = teacher_targets([str(trained)] * 2, backwards, 8, CPU)
     torch.testing.assert_close(found.logits, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("size", [16, 32])
+def test_live_teacher_answers_for_the_students_own_views(trained, size):
+    run = Run(trained)
+    dataset = Dataset.of_run(run, "train", "val", "test")
+    backwards = Dataset(dataset.folder, dataset.cases, dataset.classes[::-1])
+    ours, alike = (Batches(dataset.only("train"), run.settings, CPU) for _ in range(2))
+    network, similarity = trained_network(run), np.ones((len(dataset.classes),) * 2)
+    batch = LiveTeacher.of(run, backwards, CPU, 0.5).draw(ours, similarity, size, 2)
+    views = alike.draw(similarity, network.input_size, 2).pixels
+    smaller = resize(views, [size, size], antialias=True)
+    torch.testing.assert_close(batch.pixels, smaller, atol=2, rtol=0)
+
+    # Beside a second teacher, whose answers are stored.
+    stored = teacher_targets([str(trained)] * 2, backwards, 8, CPU, live=run).logits[batch.images]
+    unaltered = CPU.batch(cached_pixels(dataset.only("train"), network.input_rule))[batch.images]
+    mean = (network(views).logits + network(unaltered).logits) / 2 - network.logit_offset
+    torch.testing.assert_close(stored + batch.live_logits, mean.flip(1), atol=1e-4, rtol=1e-4)
 
 
 def test_teachers_features_become_their_principal_components():
