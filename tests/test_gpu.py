@@ -2,6 +2,7 @@
 
 import time
 
+import numpy as np
 import pytest
 import torch
 from helpers import NO_GPU, needs_tensorrt_gpu
@@ -10,6 +11,7 @@ import skinedge
 from skinedge.artifacts.run import Run
 from skinedge.artifacts.settings import preset_settings
 from skinedge.model.hardware import Hardware, why_no_gpu
+from skinedge.runtimes.tensorrt.gpu import Buffer, Gpu
 
 needs_cuda = pytest.mark.skipif(bool(why_no_gpu()), reason=why_no_gpu() or "")
 
@@ -24,8 +26,8 @@ def outcome(started, divergence):
     return f"{time.monotonic() - started:.0f} s, INT8 divergence {divergence:.1e}"
 
 
-def bench_tensorrt(run, figure, whose):
-    verdicts = skinedge.benchmark(run, target="tensorrt").bundles
+def bench(run, target, figure, whose):
+    verdicts = skinedge.benchmark(run, target=target).bundles
     for each in verdicts:
         found = each.reason
         if each.parity:
@@ -68,26 +70,43 @@ def test_train_resume_quantize_and_export_on_the_gpu(
 
 @needs_tensorrt_gpu
 def test_tensorrt_bundles_pass_on_this_gpu(run, figure):
-    verdicts = bench_tensorrt(run, figure, "The demo's")
+    verdicts = bench(run, "tensorrt", figure, "The demo's")
     assert [(each.verdict, bool(each.runtime.gpu)) for each in verdicts] == [("PASS", True)] * 3
 
 
 @needs_cuda
-@needs_tensorrt_gpu
-def test_default_preset_goes_from_the_gpu_to_tensorrt(small_data, tmp_path, figure):
-    """Its ConvNeXt has layers, and an INT8 form, that the other tests' ResNets lack."""
-    config, started = tmp_path / "default.toml", time.monotonic()
+@pytest.mark.parametrize("preset", ["accurate", "edge"])
+@pytest.mark.parametrize("target", ["onnx", pytest.param("tensorrt", marks=needs_tensorrt_gpu)])
+def test_presets_go_from_the_gpu_to_a_runtime(small_data, tmp_path, figure, preset, target):
+    """Their ConvNeXts have layers, and INT8 forms, that the other tests' ResNets lack."""
+    config, started = tmp_path / "short.toml", time.monotonic()
     config.write_text('model.weights = "none"\nsampling.batch_size = 16\n')
-    run = skinedge.train(small_data, out=tmp_path / "run", config=config, epochs=3)
+    run = skinedge.train(small_data, out=tmp_path / "run", preset=preset, config=config, epochs=3)
     divergence = skinedge.quantize(run, epochs=1).fine_tuned.divergence
-    figure("The default preset, trained briefly and quantized", outcome(started, divergence))
-    skinedge.export_bundles(run, target="tensorrt")
+    figure(f"`{preset}`, trained briefly and quantized", outcome(started, divergence))
+    bundles = skinedge.export_bundles(run, target=target)
     # So few test images can prove no PASS.
-    verdicts = bench_tensorrt(run, figure, "The default preset's")
-    assert [each.verdict for each in verdicts] == ["INCONCLUSIVE"] * 3
+    verdicts = bench(run, target, figure, f"`{preset}`'s")
+    assert [each.verdict for each in verdicts] == ["INCONCLUSIVE"] * len(bundles)
 
 
 @needs_tensorrt_gpu
 def test_export_builds_the_engine_and_later_loads_reuse_it(cli, run, small_images):
     assert "Built the engine" in cli("export", run, "--target", "tensorrt").err
     assert "Building" not in cli("predict", run / "export/tensorrt-int8", small_images).err
+
+
+@needs_cuda
+def test_a_recorded_graph_moves_the_buffers_present_contents():
+    """The TensorRT runner's own use of CUDA, which needs no TensorRT."""
+    gpu = Gpu()
+    sent = gpu.buffer((1, 16, 16, 3), np.uint8)
+    received = Buffer(gpu.buffer(sent.host.shape, np.uint8).host, sent.address)
+    graph = gpu.record(lambda: (gpu.upload(sent), gpu.download(received)))
+    for pixels in np.random.default_rng(0).integers(0, 256, (3, *sent.host.shape), np.uint8):
+        sent.host[...] = pixels
+        gpu.replay(graph)
+        gpu.wait()
+        np.testing.assert_array_equal(received.host, pixels)
+    assert torch.cuda.get_device_name() in gpu.name
+    gpu.close()
