@@ -84,10 +84,10 @@ def test_presets_go_from_the_gpu_to_a_runtime(small_data, tmp_path, figure, pres
     run = skinedge.train(small_data, out=tmp_path / "run", preset=preset, config=config, epochs=3)
     divergence = skinedge.quantize(run, epochs=1).fine_tuned.divergence
     figure(f"`{preset}`, trained briefly and quantized", outcome(started, divergence))
-    bundles = skinedge.export_bundles(run, target=target)
+    skinedge.export_bundles(run, target=target)
     # So few test images can prove no PASS.
     verdicts = bench(run, target, figure, f"`{preset}`'s")
-    assert [each.verdict for each in verdicts] == ["INCONCLUSIVE"] * len(bundles)
+    assert [each.verdict for each in verdicts] == ["INCONCLUSIVE"] * 3
 
 
 @needs_tensorrt_gpu

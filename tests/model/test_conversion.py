@@ -103,19 +103,20 @@ def test_no_teacher_is_trained_where_none_could_be_converted(change):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("preset", "live_shares"), [("edge", {0.5}), ("tiny", set())])
 def test_student_starts_from_its_own_teacher_after_an_interruption(
-    cli, small_data, trained, monkeypatch
+    cli, small_data, trained, monkeypatch, preset, live_shares
 ):
     save_file(awake_convnext().state_dict(), "atto.safetensors")
     Path("small.toml").write_text("model.input_size = 32\nteacher = {input_size = 32, epochs = 1}")
-    train = "train", small_data, "--preset", "edge", "--config", "small.toml", "--epochs", 1
+    train = "train", small_data, "--preset", preset, "--config", "small.toml", "--epochs", 1
     train += "--weights", "atto.safetensors", "--teacher", trained
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "train_epoch", mock.Mock(side_effect=KeyboardInterrupt))
         assert cli(*train).code == 130
     with mock.patch.object(LiveTeacher, "draw", autospec=True, side_effect=LiveTeacher.draw) as ask:
         assert cli(*train, "--resume").code == 0
-    assert {call.args[0].share for call in ask.call_args_list} == {0.5}
+    assert {call.args[0].share for call in ask.call_args_list} == live_shares
     student, teacher = map(Run, sorted(Path("runs").resolve().iterdir()))
     assert student.settings.teachers == (str(trained), str(teacher.folder))
     assert not wants_own_teacher(student.settings)
