@@ -109,7 +109,7 @@ def reseal(bundle, **changes):
 
     def seal(manifest):
         files = {name: sha256_of(bundle / name) for name in manifest["files"]}
-        classes = Manifest(**manifest).classes
+        classes = Manifest.validated(manifest, "The manifest").classes
         manifest.update(files=files, classes_sha256=classes_sha256([files["model.onnx"]], classes))
         manifest.update(changes)
 

@@ -5,13 +5,15 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from msgspec import UNSET, Meta
+from msgspec.structs import force_setattr
 
 from skinedge.support.console import some_of
 from skinedge.support.errors import InputError
-from skinedge.support.storage import Record, packaged_toml, sha256_of_lines
+from skinedge.support.storage import packaged_toml, sha256_of_lines
+from skinedge.support.structs import Struct
 
 # The coarse labels. Each is also the code of a built-in class.
 BENIGN, MALIGNANT = "benign", "malignant"
@@ -22,34 +24,29 @@ UNKNOWN = 2
 MAX_CLASSES = 200  # the statistics' memory grows with their square
 
 _ONE_SLIP_APART = 0.87  # "melanome" is this close to "melanoma", and "nonmelanoma" is not
+_UNSTATED: Any = UNSET
 
 
-class LesionClass(Record):
-    code: str = Field(min_length=1)
+class LesionClass(Struct, frozen=True, kw_only=True):
+    code: Annotated[str, Meta(min_length=1)]
     name: str = ""
     aliases: tuple[str, ...] = ()
-    malignant: bool | None = False  # None is unknown, which counts towards the flag
+    malignant: bool | None = _UNSTATED  # None is unknown, which counts towards the flag
     critical: bool = False
 
     @property
     def spellings(self) -> list[str]:
         return list(filter(None, (self.code, self.name, *self.aliases)))
 
-    @model_validator(mode="before")
-    @classmethod
-    def _no_cancer_is_benign_by_omission(cls, values: Any) -> Any:
-        if not isinstance(values, dict) or "malignant" in values:
-            return values
-        names = [str(values.get(key, "")) for key in ("code", "name")]
-        if known := next(filter(None, map(builtin_class, names)), None):
-            return {**values, "malignant": known.malignant}
-        return {**values, "malignant": None if any(map(suggests_cancer, names)) else False}
+    def __post_init__(self) -> None:
+        if self.malignant is _UNSTATED:
+            force_setattr(self, "malignant", _presumed_malignancy(self.code, self.name))
 
 
 ClassTable = tuple[LesionClass, ...]
 
 
-class Vocabulary(Record):
+class Vocabulary(Struct, frozen=True, kw_only=True):
     """presets/vocabulary.toml, which explains each field."""
 
     suggests_cancer: tuple[str, ...]
@@ -62,11 +59,12 @@ class Vocabulary(Record):
 
 @cache
 def vocabulary() -> Vocabulary:
-    return Vocabulary(**packaged_toml("vocabulary"))
+    return Vocabulary.validated(packaged_toml("vocabulary"), "The vocabulary")
 
 
 def isic_classes() -> ClassTable:
-    return tuple(LesionClass(**entry) for entry in packaged_toml("isic-classes")["classes"])
+    entries = packaged_toml("isic-classes")["classes"]
+    return tuple(LesionClass.validated(entry, "A built-in class") for entry in entries)
 
 
 @cache
@@ -149,6 +147,13 @@ def spelling(label: str) -> str:
     text = unicodedata.normalize("NFKC", label).casefold()
     # A hyphen between words is a space, but that of "HER2-" or "-1" tells classes apart.
     return " ".join(re.sub(r"_|(?<=[a-z])-(?=[a-z])", " ", text).split()).rstrip(".")
+
+
+def _presumed_malignancy(*names: str) -> bool | None:
+    """No cancer is benign by omission."""
+    if known := next(filter(None, map(builtin_class, names)), None):
+        return known.malignant
+    return None if any(map(suggests_cancer, names)) else False
 
 
 def _term(label: str) -> str:

@@ -9,16 +9,15 @@ from skinedge.artifacts.external_data import require_self_contained
 from skinedge.artifacts.run import Run
 from skinedge.artifacts.upgrades import read_record
 from skinedge.support.errors import InputError
+from skinedge.support.records import Record
 from skinedge.support.results import Result
 from skinedge.support.storage import (
-    Record,
     StrPath,
     overlaid,
     own_file,
     packaged_toml,
     read_toml,
     sha256_of,
-    validated,
 )
 
 SUMMARY = "summary.json"
@@ -55,7 +54,7 @@ def read_recipe(path: StrPath | None, epochs: int | None) -> Recipe:
     values = overlaid(packaged_toml("int8"), read_toml(path) if path is not None else {})
     if epochs is not None:
         values = overlaid(values, {"fine_tuning": {"epochs": epochs}})
-    return validated(Recipe, values, path or "The recipe")
+    return Recipe.validated(values, path or "The recipe")
 
 
 class Likeness(Record):

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple, cast
 
 from pydantic import Field, PositiveFloat
 
+from skinedge.artifacts.bundle import REFERENCE, RUN_FILE
 from skinedge.artifacts.classes import ClassTable
 from skinedge.artifacts.settings import Settings
 from skinedge.artifacts.upgrades import (
@@ -23,8 +24,8 @@ from skinedge.artifacts.upgrades import (
 )
 from skinedge.support.console import note
 from skinedge.support.errors import InputError
+from skinedge.support.records import Record
 from skinedge.support.storage import (
-    Record,
     StrPath,
     own_file,
     read_blobs,
@@ -40,7 +41,6 @@ from skinedge.support.storage import (
 
 LOCK = ".lock"
 _RUNS_FOLDER = Path("runs")
-RUN_FILE = "run.json"
 _KEYPOINTS = "keypoints.npz"
 CASE_FILES = ("split.csv", "files.csv", "columns.json", _KEYPOINTS)
 PARENT = "parent"
@@ -160,7 +160,7 @@ class Run:
         self.detector = own(DETECTOR)
         self.history = own("history.csv")
         self.label_review = own(LABEL_REVIEW)
-        self.reference = own("reference")
+        self.reference = own(REFERENCE)
         self.quantized = own("quantized")
         self.bundles = own("export")
         self.test_set = own("test-set")

@@ -16,7 +16,8 @@ from skinedge.artifacts.classes import ClassTable, class_indices
 from skinedge.artifacts.upgrades import with_current_keys
 from skinedge.pictures.images import InputRule, JpegDecode, Resize
 from skinedge.support.errors import InputError
-from skinedge.support.storage import Record, StrPath, overlaid, packaged_toml, read_toml, validated
+from skinedge.support.records import Record
+from skinedge.support.storage import StrPath, overlaid, packaged_toml, read_toml
 
 PRESETS = ("accurate", "edge", "tiny", "paper")
 DEFAULT_PRESET = "accurate"
@@ -195,7 +196,7 @@ class Standards(Record):
             changes = {key: points / 2 for key, points in ParitySettings().margins(classes).items()}
         tables = {key: changes.pop(key) for key in Standards.model_fields if key in changes}
         given = overlaid(tables, {"parity": changes} if changes else {})
-        return validated(Standards, overlaid(self.model_dump(), given), margins)
+        return Standards.validated(overlaid(self.model_dump(), given), margins)
 
 
 class Settings(Record):
@@ -225,7 +226,7 @@ class Settings(Record):
         return self.stage1.epochs + self.stage2.epochs
 
     def changed(self, changes: Mapping[str, Any], source: object = "A setting") -> "Settings":
-        return validated(Settings, overlaid(self.model_dump(), changes), source)
+        return Settings.validated(overlaid(self.model_dump(), changes), source)
 
     def lasting(self, epochs: int) -> "Settings":
         """The same schedule over `epochs` in all, with the two stages kept in proportion."""
@@ -244,6 +245,6 @@ def preset_settings(name: str, variant: str = "full") -> Settings:
     values = packaged_toml(name)
     while base := values.pop("based_on", None):
         values = overlaid(packaged_toml(base), values)
-    preset = validated(Settings, {"preset": name, **values}, f"The preset {name}")
+    preset = Settings.validated({"preset": name, **values}, f"The preset {name}")
     # Every variant trains for as long, so that they can be compared.
     return preset.changed({"variant": variant, **variants[variant]}).lasting(preset.epochs)

@@ -12,11 +12,10 @@ from typing import Any, TypeVar
 from skinedge.artifacts.classes import LesionClass, classes_sha256
 from skinedge.artifacts.targets import TARGETS
 from skinedge.support.errors import InputError
-from skinedge.support.storage import Record, read_json, validated
+from skinedge.support.storage import D, read_json
 
-R = TypeVar("R", bound=Record)
 V = TypeVar("V")
-Document = dict[str, Any]
+Values = dict[str, Any]
 
 _RENAMED = {
     "embeddings": "embedding",
@@ -25,8 +24,8 @@ _RENAMED = {
 }
 
 
-def read_record(kind: type[R], path: Path) -> R:
-    values, current = read_json(path), kind.model_fields["format_version"].default
+def read_record(kind: type[D], path: Path) -> D:
+    values, current = read_json(path), kind.current_format()
     version = values.get("format_version")
     if isinstance(version, int) and version > current:
         raise InputError(f"{path} has the newer format {version}. Upgrade skinedge to open it.")
@@ -34,7 +33,7 @@ def read_record(kind: type[R], path: Path) -> R:
         with suppress(KeyError, TypeError, AttributeError):  # validation names what is damaged
             _STEPS[kind.__name__](values, path)
         values["format_version"] = current
-    return validated(kind, values, path)
+    return kind.validated(values, path)
 
 
 def with_current_keys(stored: Mapping[str, V]) -> dict[str, V]:
@@ -61,7 +60,7 @@ def upgraded_columns(columns: dict[str, str]) -> dict[str, str]:
     return {k: v for k, v in columns.items() if k != "skin_type"} if mistaken else columns
 
 
-def _run(run: Document, path: Path) -> None:
+def _run(run: Values, path: Path) -> None:
     # The margin of mean specificity was stored even if nobody had set it. With two classes, the
     # built-in ones stood for the margin of balanced accuracy.
     margins = run["settings"]["parity"]
@@ -81,7 +80,7 @@ def _run(run: Document, path: Path) -> None:
         del run["flag_confidence"]
 
 
-def _manifest(manifest: Document, path: Path) -> None:
+def _manifest(manifest: Values, path: Path) -> None:
     """Format 1 has no hash of its classes, so only the run that it lies in can vouch for them."""
     classes = manifest["classes"]
     for run in path.resolve().parents[1:3]:
@@ -89,31 +88,31 @@ def _manifest(manifest: Document, path: Path) -> None:
             reference = read_json(run / "reference" / path.name)
             if reference["checkpoint_sha256"] == manifest["checkpoint_sha256"]:
                 classes = read_json(run / "run.json")["classes"]
-    table = tuple(validated(LesionClass, entry, path) for entry in classes)
+    table = tuple(LesionClass.validated(entry, path) for entry in classes)
     hashes = [manifest["files"][name] for name in TARGETS[manifest["target"]].model_files]
     manifest["classes_sha256"] = classes_sha256(hashes, table)
 
 
-def _verdict(verdict: Document, _: Path) -> None:
+def _verdict(verdict: Values, _: Path) -> None:
     del verdict["format_version"]
     for judged in filter(None, (verdict, verdict["simulation"])):
         for figure in judged["parity"]["figures"] if judged["parity"] else ():
             figure["name"] = _RENAMED.get(figure["name"], figure["name"])
 
 
-def _benchmark(result: Document, path: Path) -> None:
+def _benchmark(result: Values, path: Path) -> None:
     for key in ("bundles", "other_devices", "other_data"):
         for verdict in result.get(key, ()):
             _verdict(verdict, path)
 
 
-def _phone_result(result: Document, _: Path) -> None:
+def _phone_result(result: Values, _: Path) -> None:
     """The first app gave only the probabilities."""
     result["outputs"] = {"probabilities": result.pop("probabilities")}
     result["probabilities_only"] = True
 
 
-def _evaluation(kept: Document, path: Path) -> None:
+def _evaluation(kept: Values, path: Path) -> None:
     """Some figures stood only inside other records."""
     scores = kept["scores"]
     _with_skin_tone_class(scores, path)
@@ -124,7 +123,7 @@ def _evaluation(kept: Document, path: Path) -> None:
     scores["calibration_error"] = (scores["calibration"] or {}).get("error")
 
 
-def _with_skin_tone_class(scores: Document, path: Path) -> None:
+def _with_skin_tone_class(scores: Values, path: Path) -> None:
     """Where the skin types were MILK10k's classes, its lightest skin was counted as dark."""
     refusals, groups = scores.get("refusals") or {}, scores.get("groups") or {}
     types, columns = refusals.get("by_skin_type", {}), path.parents[1] / "columns.json"

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import Any, NoReturn, TextIO, cast
 
-import typer
+import click
 
 from skinedge.cli.commands import app
 from skinedge.support.console import is_silent, printable_lines
@@ -27,7 +27,7 @@ _NO_MEMORY = ("out of memory", "can't allocate memory", "Failed to allocate", "b
 
 
 class _Piped:
-    """A stream whose reader may leave, as `head` does. Typer and Rich would then exit with 1."""
+    """A stream whose reader may leave, as `head` does. Click and Rich would then exit with 1."""
 
     def __init__(self, stream: TextIO, *, needed: bool) -> None:
         self._stream, self._needed = stream, needed
@@ -75,18 +75,25 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _run(arguments: Sequence[str] | None) -> None:
     try:
-        app(arguments, prog_name="skinedge")
-    except SystemExit as stop:
-        if stop.code == _INTERRUPTED:
-            print(f"Interrupted. {_GO_ON}", file=sys.stderr)
-        if stop.code == InputError.exit_code and isinstance(stop.__context__, typer.TyperException):
-            _remove_earlier_results(sys.argv[1:] if arguments is None else arguments)
-        raise
+        sys.exit(app.main(arguments, prog_name="skinedge", standalone_mode=False) or 0)
+    except click.UsageError as error:
+        error.show()
+        _remove_earlier_results(sys.argv[1:] if arguments is None else arguments)
+        sys.exit(InputError.exit_code)
+    except click.Abort as stop:  # which Click also makes of a file that ends too soon
+        if isinstance(stop.__cause__, EOFError):
+            _fail(stop.__cause__)
+        print(f"Interrupted. {_GO_ON}", file=sys.stderr)
+        sys.exit(_INTERRUPTED)
     except Exception as error:  # left alone, Python would exit with 1, which means "parity failed"
-        if os.environ.get("SKINEDGE_DEBUG"):
-            traceback.print_exc()
-        print(f"Error: {printable_lines(_explained(error))}", file=sys.stderr)
-        sys.exit(error.exit_code if isinstance(error, SkinedgeError) else WorkError.exit_code)
+        _fail(error)
+
+
+def _fail(error: Exception) -> NoReturn:
+    if os.environ.get("SKINEDGE_DEBUG"):
+        traceback.print_exception(error)
+    print(f"Error: {printable_lines(_explained(error))}", file=sys.stderr)
+    sys.exit(error.exit_code if isinstance(error, SkinedgeError) else WorkError.exit_code)
 
 
 def _remove_earlier_results(arguments: Sequence[str]) -> None:

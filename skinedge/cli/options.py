@@ -1,156 +1,95 @@
 """Arguments and options that several commands share."""
 
-import re
-from collections.abc import Callable
-from functools import partial, wraps
-from inspect import Parameter, Signature, signature
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
 
 from skinedge.artifacts.targets import TARGETS
-from skinedge.support.console import is_silent
-from skinedge.support.errors import InputError
+from skinedge.cli.help import Option
 
-if TYPE_CHECKING:
-    from skinedge.data.options import LabelOptions
-
-Command = Callable[..., object]
-
-_LABELS, _FILES_TO_WRITE = "Reading the labels", "Files to write as well"
+PATH = click.Path(path_type=Path)
 
 
-def option(
-    metavar: str | None, help: str, default: object = None, name: str = "", **more: Any
-) -> Any:
-    return Option(default, *filter(None, [name]), metavar=metavar, help=help, **more)
+def argument(
+    name: str, metavar: str, help: str, type: object = PATH, **more: Any
+) -> click.Argument:
+    return click.Argument([name], metavar=metavar, help=help, type=type, **more)
 
 
-def flag(name: str, help: str, panel: str | None = None) -> Any:
-    return Option(False, name, help=help, rich_help_panel=panel)
+def paths(name: str, metavar: str, help: str) -> click.Argument:
+    return argument(name, f"{metavar}...", help, nargs=-1, required=True)
 
 
-def file_to_write(help: str) -> Any:
-    return option("FILE", help, dir_okay=False, rich_help_panel=_FILES_TO_WRITE)
+def option(names: str, metavar: str | None, help: str, type: object = str, **more: Any) -> Option:
+    """`names` is the option, and then the function's parameter if that has another name."""
+    return Option(*names.split(), metavar=metavar, help=help, type=type, **more)
 
 
-_label_option = partial(option, rich_help_panel=_LABELS)
+def choice(names: str, choices: str, help: str, **more: Any) -> Option:
+    return option(names, None, help, click.Choice(choices.split()), **more)
 
-RunArgument = Annotated[
-    Path | None, Argument(metavar="RUN", help="A run. Default: the newest under ./runs.")
-]
-ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A run or a bundle.")]
-DataArgument = Annotated[
-    list[Path], Argument(metavar="DATA", help="Downloads, class folders, or images with a table.")
-]
+
+def flag(name: str, help: str, **more: Any) -> Option:
+    return Option(name, is_flag=True, help=help, **more)
+
+
+def file_to_write(name: str, help: str) -> Option:
+    file = click.Path(dir_okay=False, path_type=Path)
+    return option(name, "FILE", help, file, heading="Files to write as well")
+
+
+RUN_ARGUMENT = argument("run", "[RUN]", "A run. Default: the newest under ./runs.", required=False)
+MODEL_ARGUMENT = argument("model", "MODEL", "A run or a bundle.")
+DATA_ARGUMENT = paths("data", "DATA", "Downloads, class folders, or images with a table.")
 DATA_HELP = "The folder of images to read, in place of a run's own. Repeat it for several."
-DATA = option("DATA", DATA_HELP)
-TARGET = option("NAME", f"{', '.join(TARGETS)} or all.", "all")
-MARGINS = option("FILE", "A TOML file of margins and minimums, or strict.")
-NEW_RUN = option("RUN", "The new run. Default: under ./runs.")
+DATA = option("--data", "DATA", DATA_HELP, PATH, multiple=True)
+TARGET = option("--target", "NAME", f"{', '.join(TARGETS)} or all.", default="all")
+MARGINS = option("--margins", "FILE", "A TOML file of margins and minimums, or strict.")
+NEW_RUN = option("--out", "RUN", "The new run. Default: under ./runs.", PATH)
 RESUME = flag("--resume", "Continue --out, or the newest run.")
-THREADS = option("N", "The processor threads to use.", 1)
-SEED = option("N", "Seeds training, but not the split.")
-PRESET = option("NAME", "accurate (the default), edge, tiny or paper.")
-CONFIG = option("FILE", "A TOML file of changes to the settings.")
+THREADS = option("--threads", "N", "The processor threads to use.", int, default=1)
+SEED = option("--seed", "N", "Seeds training, but not the split.", int)
+PRESET = option("--preset", "NAME", "accurate (the default), edge, tiny or paper.")
+CONFIG = option("--config", "FILE", "A TOML file of changes to the settings.", PATH)
 TENSORBOARD = flag("--tensorboard", "Log each epoch to the run's tensorboard folder.")
-PREVALENCE = option("SHARE", "The malignant share for predictive values, as in 0.02.")
-REFUSE = option("FOLDER", "Examples of pictures that the model must not assess.")
-EPOCHS = option("N", "Epochs in both stages together.")
-CI_FILES = {
-    "json": file_to_write("The result, as JSON."),
-    "junit": file_to_write("A JUnit case for each bundle and figure."),
-    "markdown": file_to_write("A summary for a pull request."),
-}
+PREVALENCE = option(
+    "--prevalence", "SHARE", "The malignant share for predictive values, as in 0.02.", float
+)
+REFUSE = option(
+    "--refuse",
+    "FOLDER",
+    "Examples of pictures that the model must not assess.",
+    PATH,
+    multiple=True,
+)
+EPOCHS = option("--epochs", "N", "Epochs in both stages together.", int)
 
-Labels: TypeAlias = "LabelOptions | None"
+JSON = file_to_write("--json", "The result, as JSON.")
+RESULT_FILES = (
+    JSON,
+    file_to_write("--junit", "A JUnit case for each bundle and figure."),
+    file_to_write("--markdown", "A summary for a pull request."),
+)
 
-
-def _label_options(
-    table: Path | None = _label_option(
-        "FILE", "The label table, where it is not found by itself.", name="--labels"
+_READING_LABELS = "Reading the labels"
+_label_option = partial(option, heading=_READING_LABELS)
+LABELS = (
+    _label_option(
+        "--labels table", "FILE", "The label table, where it is not found by itself.", PATH
     ),
-    image_column: str | None = _label_option("COLUMN", "The table's column of image names."),
-    label_column: str | None = _label_option("COLUMN", "The table's column of labels."),
-    group_column: str | None = _label_option(
-        "COLUMN", "The table's column of patients or lesions."
+    _label_option("--image-column", "COLUMN", "The table's column of image names."),
+    _label_option("--label-column", "COLUMN", "The table's column of labels."),
+    _label_option("--group-column", "COLUMN", "The table's column of patients or lesions."),
+    flag("--skip-missing", "Leave out rows without an image.", heading=_READING_LABELS),
+    _label_option(
+        "--map mapped", "LABEL=CLASS", "Put a label in a class. Repeat it for more.", multiple=True
     ),
-    skip_missing: bool = flag("--skip-missing", "Leave out rows without an image.", _LABELS),
-    mapped: list[str] | None = _label_option(
-        "LABEL=CLASS", "Put a label in a class. Repeat it for more.", name="--map"
+    _label_option(
+        "--ignore-label",
+        "LABEL",
+        "Leave out the images with this label. Repeat it for more.",
+        multiple=True,
     ),
-    ignore_label: list[str] | None = _label_option(
-        "LABEL", "Leave out the images with this label. Repeat it for more."
-    ),
-) -> "LabelOptions":
-    given = locals()
-    from skinedge.data.options import LabelOptions
-
-    classes: dict[str, str] = {}
-    for rule in given.pop("mapped") or ():
-        label, equals, code = map(str.strip, rule.rpartition("="))
-        if not (equals and code) or classes.setdefault(label, code) != code:
-            raise InputError(f"--map {rule}: give each label one class, as in mm=MEL.")
-    return LabelOptions(map=classes, ignore_labels=given.pop("ignore_label") or (), **given)
-
-
-def command(
-    group: typer.Typer, *files: str, name: str | None = None
-) -> Callable[[Command], Command]:
-    """Add a command that shows the result which its function returns, and exits with its code.
-
-    It gets an option for each of `files`, and those for label tables if it takes `labels`.
-    """
-
-    def add(function: Command) -> Command:
-        own = dict(signature(function).parameters)
-        of_labels = signature(_label_options).parameters if own.pop("labels", None) else {}
-        kind = Parameter.POSITIONAL_OR_KEYWORD
-        of_files = (Parameter(f, kind, default=CI_FILES[f], annotation=Path | None) for f in files)
-        parameters = [*own.values(), *of_files, *of_labels.values()]
-
-        @wraps(function)
-        def run(**arguments: Any) -> None:
-            paths = {each: path for each in files if (path := arguments.pop(each))}
-            if paths and not is_silent():
-                _clear(paths, arguments)
-            if of_labels:
-                arguments["labels"] = _label_options(**{n: arguments.pop(n) for n in of_labels})
-            if result := function(**arguments):
-                _show_and_save(result, paths)
-                raise typer.Exit(getattr(result, "exit_code", 0))
-
-        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in parameters}
-        group.command(name, rich_help_panel=group.info.help)(run)
-        return function
-
-    return add
-
-
-def _clear(paths: dict[str, Path], arguments: dict[str, Any]) -> None:
-    from skinedge.artifacts.result_files import clear_result_files
-
-    others = {key: arguments[key] for key in ("predictions", "report") if arguments.get(key)}
-    inputs = (value for key, value in arguments.items() if key not in others)
-    clear_result_files([*paths.values(), *others.values()], inputs)
-
-
-def _show_and_save(result: Any, paths: dict[str, Path]) -> None:
-    """A closed pipe must not cost the files, nor a full disk the tables."""
-    from skinedge.artifacts.result_files import write_result_file
-    from skinedge.views import formats, verdicts
-
-    renderers: dict[str, Callable[[], str]] = {
-        # A list of numbers goes on one line: raw outputs would otherwise take a million.
-        "json": lambda: re.sub(r"\n +(?=[-\d])", "", result.model_dump_json(indent=2)) + "\n",
-        "junit": lambda: formats.as_junit(verdicts.junit_suites(result)),
-        "markdown": lambda: formats.as_markdown(verdicts.pull_request(result)),
-    }
-    try:
-        formats.show(result.view())
-    finally:
-        for kind, path in () if is_silent() else paths.items():
-            write_result_file(path, renderers[kind]())
+)

@@ -22,8 +22,9 @@ from skinedge.data.shortcuts import note_shortcuts
 from skinedge.data.split import check_sides, draw_split, on_two_sides
 from skinedge.statistics.bounds import lesions_to_prove
 from skinedge.support.errors import InputError
+from skinedge.support.records import Record
 from skinedge.support.results import Result
-from skinedge.support.storage import Record, StrPath, read_toml
+from skinedge.support.storage import StrPath, read_toml
 
 # With fewer test lesions, a sensitivity's 95% interval can be wider than 20 points each way.
 _FEWEST_TEST_LESIONS = 20

@@ -10,7 +10,8 @@ from pydantic import Field
 from skinedge.artifacts.classes import MALIGNANT
 from skinedge.artifacts.run import Split
 from skinedge.data.table import Table, without_decimal
-from skinedge.support.storage import Record, packaged_toml
+from skinedge.support.records import Record
+from skinedge.support.storage import packaged_toml
 
 
 class Layout(Record):

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from skinedge.support.storage import Record, StrPath, validated
+from skinedge.support.records import Record
+from skinedge.support.storage import StrPath
 
 
 class LabelOptions(Record):
@@ -21,7 +22,7 @@ class LabelOptions(Record):
         """A path stands for the label table, as with --labels."""
         if isinstance(labels, LabelOptions):
             return labels
-        return validated(cls, {"table": labels}, "`labels`")
+        return cls.validated({"table": labels}, "`labels`")
 
 
 Labels = LabelOptions | StrPath | None

@@ -5,7 +5,7 @@ from typing import Literal
 
 from skinedge.support.console import warn
 from skinedge.support.errors import InputError
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 # Training refuses to start, or starts but gives scores that mislead, or only deserves a look.
 Severity = Literal["stops", "misleads", "warns"]

@@ -12,7 +12,7 @@ from skinedge.evidence.figures import CLASS_FIGURES, FIGURES, Figure, Scores, sc
 from skinedge.evidence.predicted import Predicted
 from skinedge.statistics.shares import Estimate
 from skinedge.support.console import track
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 # With fewer, the interval of a sensitivity near 80% is more than 35 points wide.
 ENOUGH_LESIONS = 20

@@ -12,7 +12,7 @@ from skinedge.statistics.shares import Estimate, Gain
 from skinedge.statistics.significance import holm
 from skinedge.support.console import note, some_of
 from skinedge.support.errors import InputError
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 _TRADED = ("flag sensitivity", "flag specificity")  # and so is each class's flag sensitivity
 _MATTERS = 0.04  # of a critical class, as in parity's default margin

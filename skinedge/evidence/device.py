@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 _BOARD_FILE = Path("/proc/device-tree/model")
 _INT8_INSTRUCTIONS = ("avx_vnni", "avx512_vnni", "amx_int8", "asimddp", "i8mm")

@@ -17,7 +17,7 @@ from skinedge.statistics.bootstrap import Weighted
 from skinedge.statistics.calibration import reliability
 from skinedge.statistics.pairs import pair_scores
 from skinedge.statistics.shares import Estimate, Share, share_of
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 # A share has a score interval, an AUC has DeLong's test, and any other figure has a bootstrap.
 # A plain number has no interval, so it cannot show that one model is better.

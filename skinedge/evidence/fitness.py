@@ -17,7 +17,7 @@ from skinedge.evidence.testset import JudgingSet
 from skinedge.statistics.classification import Mask
 from skinedge.statistics.significance import clearly_above_chance
 from skinedge.support.errors import InputError
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 _CONFIDENCE = 0.95
 _USELESS = (("flag_specificity", 0), ("cannot_assess", 1))

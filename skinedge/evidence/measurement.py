@@ -8,7 +8,7 @@ from pydantic import AllowInfNan, Field, PositiveFloat
 
 from skinedge.artifacts.outputs import Outputs
 from skinedge.runtimes.runner import RuntimeInfo
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 ROUNDS = 5
 # A quiet machine's rounds agree to within a few percent. Below the floor, it is the timer's jitter.

@@ -13,7 +13,7 @@ from skinedge.evidence.figures import CLASS_FIGURES, FIGURES, Figure
 from skinedge.statistics.bounds import LesionSum, lesions_to_prove
 from skinedge.statistics.shares import Share
 from skinedge.statistics.significance import holm
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 Verdict = Literal["PASS", "FAIL", "INCONCLUSIVE"]
 

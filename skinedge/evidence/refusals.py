@@ -8,7 +8,7 @@ from skinedge.artifacts.run import Case
 from skinedge.evidence.predicted import Predicted
 from skinedge.statistics.classification import Mask
 from skinedge.statistics.shares import Estimate, share_of
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 # About 2% of familiar images are refused. Too many is a share whose interval lies above this.
 _TOO_MANY = 0.1

@@ -21,7 +21,7 @@ from skinedge.evidence.verdicts import Parity
 from skinedge.statistics.calibration import Reliability, reliability
 from skinedge.statistics.classification import confusion_matrix
 from skinedge.statistics.shares import Estimate, predictive_values
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 
 class ClassScores(Scores):

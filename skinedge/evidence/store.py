@@ -18,7 +18,8 @@ from skinedge.evidence.score import Evaluation
 from skinedge.evidence.verdicts import BundleVerdict
 from skinedge.support.console import warn
 from skinedge.support.errors import InputError
-from skinedge.support.storage import Record, own_file, sha256_of_lines, write_record
+from skinedge.support.records import Record
+from skinedge.support.storage import own_file, sha256_of_lines, write_record
 
 R = TypeVar("R", bound=Record)
 

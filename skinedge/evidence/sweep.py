@@ -12,8 +12,8 @@ from skinedge.evidence.predicted import Predicted
 from skinedge.evidence.reference import HeldOut, reference_answers
 from skinedge.statistics.bootstrap import Weighted, bootstrap_gain
 from skinedge.statistics.shares import Estimate, Share
+from skinedge.support.records import Record
 from skinedge.support.results import Result
-from skinedge.support.storage import Record
 
 
 class Arm(Record):

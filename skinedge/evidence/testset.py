@@ -16,7 +16,7 @@ from skinedge.evidence.reference import recorded_split
 from skinedge.statistics.classification import Mask
 from skinedge.support.console import note, some_of, warn
 from skinedge.support.errors import InputError
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 
 class DataInfo(Record):

@@ -112,9 +112,8 @@ class FlagValidation(NamedTuple):
             thresholds.append((highest + self.benign[self.benign < highest].max(initial=0)) / 2)
         if not thresholds:
             return None
-        return FlagRule(
-            threshold=min(*thresholds, 1), sensitivity=sensitivity, confidence=confidence
-        )
+        threshold = float(min(*thresholds, 1))
+        return FlagRule(threshold=threshold, sensitivity=sensitivity, confidence=confidence)
 
     def caveat(self, sensitivity: float, confidence: float | None) -> str:
         """A sentence if some part has too few lesions for that confidence, or else nothing."""

@@ -1,12 +1,14 @@
 """What the flag gains and loses at other thresholds, and what its answer is worth in a clinic."""
 
+from msgspec.structs import replace
+
 from skinedge.artifacts.bundle import FlagRule
 from skinedge.evidence.figures import FIGURES
 from skinedge.evidence.predicted import Predicted
 from skinedge.evidence.threshold import FlagValidation
 from skinedge.statistics.shares import Estimate, predictive_values
 from skinedge.support.errors import InputError
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 # Pairs of a sensitivity and a confidence, as `export` takes them.
 _AIMS = ((0.8, None), (0.9, None), (0.9, 0.9), (0.95, None), (0.95, 0.8), (0.95, 0.9), (0.99, None))
@@ -49,7 +51,7 @@ def trade_off(
     share = prevalence or malignant / max(malignant + benign, 1)
 
     def point(threshold: float, rule: FlagRule | None) -> OperatingPoint:
-        there = predicted.flagging_by(in_use.model_copy(update={"threshold": threshold}))
+        there = predicted.flagging_by(replace(in_use, threshold=threshold))
         found = [FIGURES[key].estimate(there) for key in ("flag_sensitivity", "flag_specificity")]
         positive, negative = predictive_values(found[0], found[1], share)
         return OperatingPoint(

@@ -15,7 +15,7 @@ from skinedge.evidence.predicted import Evidence
 from skinedge.evidence.testset import DataInfo
 from skinedge.runtimes.runner import RuntimeInfo
 from skinedge.support.errors import InputError, WorkError
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 
 class ChangedPrediction(Record):

@@ -9,7 +9,8 @@ from pydantic import BeforeValidator
 from skinedge.artifacts.run import Run
 from skinedge.artifacts.upgrades import read_record
 from skinedge.support.console import counted
-from skinedge.support.storage import Record, StrPath, own_file, read_toml, validated, write_record
+from skinedge.support.records import Record
+from skinedge.support.storage import StrPath, own_file, read_toml, write_record
 
 _STATEMENT = "card.json"
 
@@ -28,7 +29,7 @@ def statement_of(run: Run, given: StrPath | None) -> Statement:
     """The one in the TOML file `given`, which the run then keeps, or else the one that it has."""
     path = own_file(run.folder, _STATEMENT)
     if given is not None:
-        write_record(path, validated(Statement, read_toml(given), given))
+        write_record(path, Statement.validated(read_toml(given), given))
     return read_record(Statement, path) if path.is_file() else Statement()
 
 

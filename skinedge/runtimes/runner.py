@@ -9,12 +9,12 @@ from skinedge.artifacts.bundle import Bundle
 from skinedge.artifacts.outputs import Outputs
 from skinedge.pictures.images import Pixels
 from skinedge.support.errors import InputError
-from skinedge.support.storage import Record
+from skinedge.support.structs import Struct
 
 R = TypeVar("R", bound="Runner")
 
 
-class RuntimeInfo(Record):
+class RuntimeInfo(Struct, frozen=True, kw_only=True):
     name: str
     version: str
     arithmetic: str  # the precision that floating-point layers really compute in

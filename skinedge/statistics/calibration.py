@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skinedge.statistics.classification import Floats, Indices, log_of
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 _BINS = 10
 # Where validation has no mistakes, the best temperature would be zero.

@@ -11,7 +11,7 @@ import numpy as np
 
 from skinedge.statistics.bounds import LesionSum
 from skinedge.statistics.classification import Floats, Indices, Mask
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 _ROUNDING = 1e-12
 

@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 
 
 class Result(Record):

@@ -11,10 +11,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError
 
 from skinedge.support.errors import InputError
 
@@ -24,34 +23,29 @@ else:
     import tomli as tomllib
 
 StrPath = str | os.PathLike[str]
+D = TypeVar("D", bound="Document")
 
 PRESET_FOLDER = Path(__file__).parents[1] / "presets"
 
-_PROBLEMS_SHOWN = 5
 _DRAFTS = ".*.partial"
 _REPLACED = ".replaced"
 _A_DAY = 24 * 3600
 
 
-class Record(BaseModel):
-    """Base of all settings and stored documents: immutable, and an unknown key is an error."""
+class Document(Protocol):
+    """What is kept as a JSON file: a `Record` or a `Struct`."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    @classmethod
+    def validated(cls: type[D], values: object, source: object) -> D: ...
+
+    @classmethod
+    def current_format(cls) -> int: ...
+
+    def as_json(self) -> str: ...
 
 
-R = TypeVar("R", bound=Record)
-
-
-def validated(kind: type[R], values: object, source: object) -> R:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        problems = "; ".join(
-            ".".join(map(str, problem["loc"]))
-            + (": unknown key" if problem["type"] == "extra_forbidden" else f": {problem['msg']}")
-            for problem in error.errors()[:_PROBLEMS_SHOWN]
-        )
-        raise InputError(f"{source} is not valid. Correct this: {problems}.") from error
+def invalid(source: object, problems: object) -> InputError:
+    return InputError(f"{source} is not valid. Correct this: {problems}.")
 
 
 def read_toml(path: StrPath) -> dict[str, Any]:
@@ -83,9 +77,9 @@ def read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is missing or damaged ({error}). Copy it again.") from error
 
 
-def write_record(path: Path, record: Record) -> None:
+def write_record(path: Path, record: Document) -> None:
     with staged(path) as draft:
-        draft.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        draft.write_text(record.as_json() + "\n", encoding="utf-8")
 
 
 def csv_cell(value: object) -> str:

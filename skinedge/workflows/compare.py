@@ -15,7 +15,8 @@ from skinedge.evidence.measurement import Measurement, Performance
 from skinedge.evidence.predicted import Evidence, Predicted
 from skinedge.evidence.testset import JudgingSet, judging_set
 from skinedge.support.console import counted, note, warn
-from skinedge.support.storage import Record, StrPath
+from skinedge.support.records import Record
+from skinedge.support.storage import StrPath
 
 
 class ComparedModel(Record):

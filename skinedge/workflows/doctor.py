@@ -13,7 +13,7 @@ from skinedge.runtimes.tensorrt.gpu import Gpu
 from skinedge.runtimes.tensorrt.library import installed_tensorrt
 from skinedge.support.errors import UnavailableError
 from skinedge.support.extras import needs_extra
-from skinedge.support.storage import Record
+from skinedge.support.records import Record
 from skinedge.workflows.phone import require_adb
 
 

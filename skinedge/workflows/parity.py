@@ -277,4 +277,4 @@ def _flag(threshold: float | None, dataset: Dataset, probabilities: Floats) -> F
             f"At a threshold of {threshold:g}, the reference flags no malignant image. Check "
             "--threshold, --classes, the preprocessing, and that the data has such images."
         )
-    return FlagRule(threshold=threshold, sensitivity=(scores >= threshold).mean())
+    return FlagRule(threshold=threshold, sensitivity=float((scores >= threshold).mean()))

@@ -3,8 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
+from skinedge.artifacts.bundle import RUN_FILE
 from skinedge.artifacts.quantized import read_summary
-from skinedge.artifacts.run import RUN_FILE, Budget, Folders, Run, run_folder_for
+from skinedge.artifacts.run import Budget, Folders, Run, run_folder_for
 from skinedge.artifacts.selection import current_bundle
 from skinedge.artifacts.targets import Target
 from skinedge.data.check import check_data
@@ -21,7 +22,7 @@ from skinedge.quantization.quantize import quantize
 from skinedge.report.page import write_report
 from skinedge.support.console import note, warn
 from skinedge.support.errors import InputError
-from skinedge.support.storage import StrPath, validated
+from skinedge.support.storage import StrPath
 from skinedge.training.request import Request
 from skinedge.training.start import DataSource, require_same_data
 from skinedge.views.decision import reasons_against
@@ -62,7 +63,7 @@ def run_pipeline(
     By default the run is named after the data, under ./runs. It recommends only a bundle of at most
     `max_size` megabytes whose model takes at most `max_latency` milliseconds.
     """
-    budget = validated(Budget, {"max_size": max_size, "max_latency": max_latency}, "The budget")
+    budget = Budget.validated({"max_size": max_size, "max_latency": max_latency}, "The budget")
     source, targets = DataSource(data, labels, refuse), list(target_writers(target))
     folder = Path(out) if out is not None else run_folder_for(source.folders)
     request = Request.of(config, epochs).setting({"preset": preset, "seed": seed})

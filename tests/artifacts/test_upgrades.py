@@ -30,7 +30,7 @@ def stored(request, tmp_path):
 
 def test_the_current_formats_have_an_archive():
     for kind in (RunInfo, Manifest):
-        version = kind.model_fields["format_version"].default
+        version = kind.current_format()
         assert ROOT / f"tests/formats/version-{version}.tar.xz" in ARCHIVES
 
 

@@ -5,7 +5,6 @@ import shlex
 from pathlib import Path
 
 import pytest
-import typer
 from markdown_it import MarkdownIt
 
 from skinedge.cli.commands import app
@@ -17,13 +16,13 @@ PAGES = [
     *ROOT.glob("[a-z]*/README.md"),
     *ROOT.glob("export/*/README.md"),
 ]
-COMMANDS = dict(typer.main.get_group(app).commands)
+COMMANDS = dict(app.commands)
 COMMANDS["data check"] = COMMANDS.pop("data").commands["check"]
 
 
 def test_help_puts_the_main_path_first(cli):
     text = cli("--help").out.partition("Start here")[2]
-    listed = re.findall(r"^. ([a-z]+)  ", text, re.MULTILINE)
+    listed = re.findall(r"^  ([a-z]+)  ", text, re.MULTILINE)
     assert listed[:3] == ["run", "demo", "train"]
     assert sorted(listed) == sorted(name.split()[0] for name in COMMANDS)
 

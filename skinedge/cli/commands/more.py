@@ -2,36 +2,38 @@
 
 import json
 from contextlib import suppress
-from pathlib import Path
-
-import typer
+from typing import Any
 
 import skinedge
 from skinedge.cli import options
-from skinedge.cli.options import flag, option
+from skinedge.cli.command import command
+from skinedge.cli.options import PATH, flag, option
 from skinedge.support.errors import InputError
 
-commands = typer.Typer(help="More")
 
-
-@options.command(commands)
-def sweep(
-    data: options.DataArgument,
-    vary: list[str] = option("KEY=VALUES", "As in alpha=0.3,0.55. Repeat it for a grid.", ...),
-    out: Path = option("DIR", "The folder of runs. Give it again to continue.", ...),
-    seeds: int = option("N", "How many runs of each setting.", 3),
-    preset: str | None = options.PRESET,
-    config: Path | None = options.CONFIG,
-    epochs: int | None = options.EPOCHS,
-    test: bool = flag("--test", "Score the test split, to report and never to choose."),
-    labels: options.Labels = None,
-) -> object:
+@command(
+    options.DATA_ARGUMENT,
+    option(
+        "--vary",
+        "KEY=VALUES",
+        "As in alpha=0.3,0.55. Repeat it for a grid.",
+        multiple=True,
+        required=True,
+    ),
+    option("--out", "DIR", "The folder of runs. Give it again to continue.", PATH, required=True),
+    option("--seeds", "N", "How many runs of each setting.", int, default=3),
+    options.PRESET,
+    options.CONFIG,
+    options.EPOCHS,
+    flag("--test", "Score the test split, to report and never to choose."),
+    *options.LABELS,
+)
+def sweep(vary: list[str], **given: Any) -> object:
     """Train with each value of a setting, and compare the scores."""
-    arguments = locals()
-    return skinedge.sweep(values=_parsed_values(arguments.pop("vary")), **arguments)
+    return skinedge.sweep(values=_parsed_values(vary), **given)
 
 
-@options.command(commands)
+@command()
 def doctor() -> None:
     """Say what this machine can export and run, and what it lacks."""
     found = skinedge.doctor()

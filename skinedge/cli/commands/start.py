@@ -1,41 +1,39 @@
 """The commands that go the whole way from images to a report."""
 
-from pathlib import Path
-
-import typer
+from typing import Any
 
 import skinedge
 from skinedge.cli import options
-from skinedge.cli.options import option
+from skinedge.cli.command import command
+from skinedge.cli.options import PATH, option
 
-commands = typer.Typer(help="Start here")
 
-
-@options.command(commands, *options.CI_FILES)
-def run(
-    data: options.DataArgument,
-    out: Path | None = option("RUN", "The run. Default: under ./runs, named after the data."),
-    preset: str | None = options.PRESET,
-    config: Path | None = options.CONFIG,
-    epochs: int | None = options.EPOCHS,
-    seed: int | None = options.SEED,
-    target: str = options.TARGET,
-    refuse: list[Path] | None = options.REFUSE,
-    max_size: float | None = option("MB", "Recommend no larger bundle."),
-    max_latency: float | None = option("MS", "Recommend no slower bundle."),
-    tensorboard: bool = options.TENSORBOARD,
-    labels: options.Labels = None,
-) -> object:
+@command(
+    options.DATA_ARGUMENT,
+    option("--out", "RUN", "The run. Default: under ./runs, named after the data.", PATH),
+    options.PRESET,
+    options.CONFIG,
+    options.EPOCHS,
+    options.SEED,
+    options.TARGET,
+    options.REFUSE,
+    option("--max-size", "MB", "Recommend no larger bundle.", float),
+    option("--max-latency", "MS", "Recommend no slower bundle.", float),
+    options.TENSORBOARD,
+    *options.RESULT_FILES,
+    *options.LABELS,
+)
+def run(**given: Any) -> object:
     """Go from your images to bundles, verdicts and a report.
 
     It checks, trains, quantizes, exports, benches and reports. Run again, it skips what is
     finished and current. It exits with 1 if parity, fitness or the budget fails, and 3 if a
     verdict is not proven.
     """
-    return skinedge.run_pipeline(**locals())
+    return skinedge.run_pipeline(**given)
 
 
-@options.command(commands)
-def demo(out: Path | None = options.NEW_RUN) -> object:
+@command(options.NEW_RUN)
+def demo(**given: Any) -> object:
     """Run the whole journey on generated images, with no download."""
-    return skinedge.demo(out)
+    return skinedge.demo(**given)

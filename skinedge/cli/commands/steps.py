@@ -1,156 +1,155 @@
 """The steps from images to a report, one command for each."""
 
 from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 import skinedge
 from skinedge.cli import options
-from skinedge.cli.options import flag, option
+from skinedge.cli.command import command
+from skinedge.cli.options import PATH, flag, option
 from skinedge.support.console import printable
 from skinedge.support.errors import InputError
 
-commands = typer.Typer(help="The steps that run takes")
-data_commands = typer.Typer(no_args_is_help=True)
-commands.add_typer(
-    data_commands,
-    name="data",
-    help="Run `data check` before training.",
-    rich_help_panel=commands.info.help,
-)
 
-
-@options.command(data_commands, "json")
-def check(
-    data: options.DataArgument, config: Path | None = options.CONFIG, labels: options.Labels = None
-) -> object:
+@command(options.DATA_ARGUMENT, options.CONFIG, options.JSON, *options.LABELS)
+def check(**given: Any) -> object:
     """Count each class, and find bad images, copies and leaks."""
-    return skinedge.check_data(**locals())
+    return skinedge.check_data(**given)
 
 
-@options.command(commands, "json")
-def train(
-    data: options.DataArgument,
-    out: Path | None = options.NEW_RUN,
-    preset: str | None = options.PRESET,
-    teachers: list[Path] | None = option(
+data = click.Group("data", [check], help="Run `data check` before training.")
+
+
+@command(
+    options.DATA_ARGUMENT,
+    options.NEW_RUN,
+    options.PRESET,
+    option(
+        "--teacher teachers",
         "RUN",
         "A trained run on the same split to learn from. Repeat it for several.",
-        name="--teacher",
+        PATH,
+        multiple=True,
     ),
-    variant: str | None = option(
-        "NAME", "plain, bilinear, or the method less one part, as in no-triplet."
-    ),
-    config: Path | None = options.CONFIG,
-    backbone: str | None = option("NAME", "The name of a timm model."),
-    weights: str | None = option("FILE", "A file of backbone weights, or none."),
-    epochs: int | None = options.EPOCHS,
-    seed: int | None = options.SEED,
-    split: str | None = option(
-        "METHOD", "lesion (the default), or paper, which leaks and flatters."
-    ),
-    refuse: list[Path] | None = options.REFUSE,
-    compile: bool = flag("--compile", "Use torch.compile."),
-    resume: bool = options.RESUME,
-    tensorboard: bool = options.TENSORBOARD,
-    labels: options.Labels = None,
-) -> object:
+    option("--variant", "NAME", "plain, bilinear, or the method less one part, as in no-triplet."),
+    options.CONFIG,
+    option("--backbone", "NAME", "The name of a timm model."),
+    option("--weights", "FILE", "A file of backbone weights, or none."),
+    options.EPOCHS,
+    options.SEED,
+    option("--split", "METHOD", "lesion (the default), or paper, which leaks and flatters."),
+    options.REFUSE,
+    flag("--compile", "Use torch.compile."),
+    options.RESUME,
+    options.TENSORBOARD,
+    options.JSON,
+    *options.LABELS,
+)
+def train(teachers: list[Path] | None, **given: Any) -> object:
     """Train BCNN-CTN, and print the run's folder."""
-    teachers = teachers or []
-    run = skinedge.train(**locals())
+    run = skinedge.train(teachers=teachers or [], **given)
     from skinedge.workflows.summaries import TrainingSummary
 
     return TrainingSummary.of(run)
 
 
-@options.command(commands, "json")
-def quantize(
-    run: options.RunArgument = None,
-    recipe: Path | None = option("FILE", "A TOML file of changes to the default recipe."),
-    epochs: int | None = option("N", "Epochs of fine-tuning. 0 only calibrates."),
-    agreement: float | None = option(
+@command(
+    options.RUN_ARGUMENT,
+    option("--recipe", "FILE", "A TOML file of changes to the default recipe.", PATH),
+    option("--epochs", "N", "Epochs of fine-tuning. 0 only calibrates.", int),
+    option(
+        "--agreement",
         "SHARE",
         "Leave the fewest layers in float that agree this often with FP32 on "
         "validation, as in 0.99.",
+        float,
     ),
-    data: list[Path] | None = options.DATA,
-) -> object:
+    options.DATA,
+    options.JSON,
+)
+def quantize(**given: Any) -> object:
     """Calibrate to INT8, and fine-tune to match the FP32 model."""
-    return skinedge.quantize(**locals())
+    return skinedge.quantize(**given)
 
 
-@options.command(commands, "json")
-def export(
-    run: options.RunArgument = None,
-    target: str = options.TARGET,
-    precision: str | None = option("NAME", "fp32, fp16 or int8. Default: each."),
-    data: list[Path] | None = options.DATA,
-    sensitivity: float | None = option(
+@command(
+    options.RUN_ARGUMENT,
+    options.TARGET,
+    option("--precision", "NAME", "fp32, fp16 or int8. Default: each."),
+    options.DATA,
+    option(
+        "--sensitivity",
         "SHARE",
         "The share of malignant validation images that the flag must reach, in all the "
         "run's bundles. Default: the run's, at first 0.95.",
+        float,
     ),
-    confidence: float | None = option(
-        "SHARE", "Reach that sensitivity on new lesions with this probability. At first 0.8."
+    option(
+        "--confidence",
+        "SHARE",
+        "Reach that sensitivity on new lesions with this probability. At first 0.8.",
+        float,
     ),
-    with_test_set: bool = flag(
-        "--with-test-set", "Copy the test images into the run, for a device."
-    ),
-) -> object:
+    flag("--with-test-set", "Copy the test images into the run, for a device."),
+    options.JSON,
+)
+def export(**given: Any) -> object:
     """Write a bundle for each target and precision.
 
     It checks each against PyTorch, and prints their folders.
     """
-    folders = skinedge.export_bundles(**locals())
+    folders = skinedge.export_bundles(**given)
     from skinedge.workflows.summaries import ExportSummary
 
     return ExportSummary.of(folders)
 
 
-@options.command(commands, *options.CI_FILES)
-def bench(
-    run: options.RunArgument = None,
-    target: str | None = option("NAME", "Only this target, or this bundle."),
-    data: list[Path] | None = options.DATA,
-    margins: str | None = options.MARGINS,
-    threads: int = options.THREADS,
-    device_json: Path | None = option(
-        "FILE", "Take in a device's JSON, and measure nothing.", name="--import"
-    ),
-    adb: bool = flag("--adb", "Measure the app on a connected phone."),
-    labels: options.Labels = None,
-) -> object:
+@command(
+    options.RUN_ARGUMENT,
+    option("--target", "NAME", "Only this target, or this bundle."),
+    options.DATA,
+    options.MARGINS,
+    options.THREADS,
+    option("--import device_json", "FILE", "Take in a device's JSON, and measure nothing.", PATH),
+    flag("--adb", "Measure the app on a connected phone."),
+    *options.RESULT_FILES,
+    *options.LABELS,
+)
+def bench(run: Path | None, device_json: Path | None, adb: bool, **given: Any) -> object:
     """Time every bundle, and judge its parity and its fitness.
 
     It exits with 1 if either fails, and 3 if either is not proven.
     """
     if not (adb or device_json):
-        return skinedge.benchmark(
-            run, target=target, data=data, labels=labels, margins=margins, threads=threads
-        )
-    if margins or threads != 1 or (target and not (adb and target == "android")):
+        return skinedge.benchmark(run, **given)
+    target = given["target"]
+    if given["margins"] or given["threads"] != 1 or (target and not (adb and target == "android")):
         raise InputError("--target, --margins and --threads apply to this machine only.")
     if device_json:
-        return skinedge.import_verdicts(device_json, run, data=data, labels=labels)
-    if data:
+        return skinedge.import_verdicts(
+            device_json, run, data=given["data"], labels=given["labels"]
+        )
+    if given["data"]:
         raise InputError("--adb measures the run's own test images. Leave out --data.")
     return skinedge.benchmark_phone(run)
 
 
-@options.command(commands)
-def report(
-    run: options.RunArgument = None,
-    images: bool | None = option(
-        None,
+@command(
+    options.RUN_ARGUMENT,
+    flag(
+        "--images/--no-images",
         "Without images it is for sharing, and names no one. Default: as it was last written.",
-        name="--images/--no-images",
+        default=None,
     ),
-    out: Path | None = option("FILE", "The HTML file. Default: report.html in the run."),
-    data: list[Path] | None = options.DATA,
-    prevalence: float | None = options.PREVALENCE,
-    card: Path | None = option(
-        "FILE", "A TOML file with your intended_use and limits. The run keeps it."
+    option("--out", "FILE", "The HTML file. Default: report.html in the run.", PATH),
+    options.DATA,
+    options.PREVALENCE,
+    option(
+        "--card", "FILE", "A TOML file with your intended_use and limits. The run keeps it.", PATH
     ),
-) -> None:
+)
+def report(**given: Any) -> None:
     """Write one HTML file with verdicts, scores and a model card."""
-    print(printable(str(skinedge.write_report(**locals()))))
+    print(printable(str(skinedge.write_report(**given))))

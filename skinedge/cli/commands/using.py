@@ -1,28 +1,26 @@
 """The commands that apply a model to pictures."""
 
 from pathlib import Path
-from typing import Annotated, Literal
-
-import typer
-from typer import Argument
+from typing import Any
 
 import skinedge
 from skinedge.cli import options
-from skinedge.cli.options import flag, option
+from skinedge.cli.command import command
+from skinedge.cli.options import PATH, argument, choice, flag, option, paths
 from skinedge.support.console import printable
 
-commands = typer.Typer(help="Use a model")
 
-
-@options.command(commands)
-def predict(
-    model: options.ModelArgument,
-    paths: Annotated[list[Path], Argument(metavar="PATH", help="Image files and folders.")],
-    output_format: Literal["table", "csv", "json"] = option(
-        None, "How to print the answers.", "table", name="--format"
+@command(
+    options.MODEL_ARGUMENT,
+    paths("images", "PATH", "Image files and folders."),
+    choice(
+        "--format output_format", "table csv json", "How to print the answers.", default="table"
     ),
-    threads: int | None = option("N", "The processor threads to use. Default: each core's."),
-    by_folder: bool = flag("--by-folder", "Give one answer for the photos in each folder."),
+    option("--threads", "N", "The processor threads to use. Default: each core's.", int),
+    flag("--by-folder", "Give one answer for the photos in each folder."),
+)
+def predict(
+    model: Path, images: list[Path], output_format: str, threads: int | None, by_folder: bool
 ) -> None:
     """Classify image files.
 
@@ -31,44 +29,38 @@ def predict(
     from skinedge.runtimes.folders import FolderPredictions
     from skinedge.views.predictions import show_predictions
 
-    predictions = FolderPredictions(model, paths, threads)
+    predictions = FolderPredictions(model, images, threads)
     show_predictions(predictions, output_format, by_folder=by_folder)
     predictions.drift.warn()
     predictions.require_all_read()
 
 
-@options.command(commands)
-def watch(
-    model: options.ModelArgument,
-    source: Annotated[
-        str, Argument(metavar="SOURCE", help="A video file, a named pipe, or a camera's number.")
-    ],
-    output_format: Literal["table", "json"] = option(
-        None, "How to print the answers.", "table", name="--format"
-    ),
-    window: float = option("SECONDS", "Seconds to steady the answer over.", 1.0),
-    threads: int = options.THREADS,
-) -> None:
+@command(
+    options.MODEL_ARGUMENT,
+    argument("source", "SOURCE", "A video file, a named pipe, or a camera's number.", str),
+    choice("--format output_format", "table json", "How to print the answers.", default="table"),
+    option("--window", "SECONDS", "Seconds to steady the answer over.", float, default=1.0),
+    options.THREADS,
+)
+def watch(output_format: str, **given: Any) -> None:
     """Classify a video or a camera, frame by frame."""
     from skinedge.views.frames import show_frames
 
-    show_frames(skinedge.watch(model, source, window=window, threads=threads), output_format)
+    show_frames(skinedge.watch(**given), output_format)
 
 
-@options.command(commands)
-def explain(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run.")],
-    images: Annotated[list[Path], Argument(metavar="IMAGE", help="Image files and folders.")],
-    label: str | None = option(
-        "NAME", "The class to explain. Default: the likeliest.", name="--class"
-    ),
-    beside: Path | None = option("RUN", "A second run to draw beside the first."),
-    neighbours: int = option("N", "How many of the nearest training cases.", 5),
-    out: Path | None = option("DIR", "The folder for the pictures. Default: ./explanations."),
-    data: list[Path] | None = options.DATA,
-) -> None:
+@command(
+    argument("run", "RUN", "A run."),
+    paths("images", "IMAGE", "Image files and folders."),
+    option("--class label", "NAME", "The class to explain. Default: the likeliest."),
+    option("--beside", "RUN", "A second run to draw beside the first.", PATH),
+    option("--neighbours", "N", "How many of the nearest training cases.", int, default=5),
+    option("--out", "DIR", "The folder for the pictures. Default: ./explanations.", PATH),
+    options.DATA,
+)
+def explain(**given: Any) -> None:
     """Draw what the model looks at in an image.
 
     Each picture has Grad-CAM, Guided Grad-CAM, saliency and the nearest training cases.
     """
-    print(*map(printable, map(str, skinedge.explain(**locals()))), sep="\n")
+    print(*map(printable, map(str, skinedge.explain(**given))), sep="\n")
