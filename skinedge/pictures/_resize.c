@@ -14,7 +14,26 @@ enum {
   HALF = 1 << (FRACTION_BITS - 1),
   LARGEST_BLOCK = 16, /* whose sum just fits in 16 bits */
   LONGEST_SIDE = 65535,
+  CACHE_LINE = 64,
 };
+
+/* Any x86 computer gets the plain code, and one with AVX2 a quicker copy of it. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define FOR_EACH_CPU __attribute__((target_clones("avx2", "default"), flatten))
+#else
+#define FOR_EACH_CPU
+#endif
+
+/* The weighted sums of a pixel's channels, in one register where the compiler can say so. */
+#ifdef __GNUC__
+typedef int32_t Sums __attribute__((vector_size(16)));
+#define ADD(sums, weight, pixel) sums += (weight) * (Sums){pixel[0], pixel[1], pixel[2], pixel[3]}
+#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#else
+typedef int32_t Sums[4];
+#define ADD(sums, weight, pixel) for (int i = 0; i < 3; i++) sums[i] += (weight) * pixel[i]
+#define PREFETCH(address)
+#endif
 
 /* A block's `side` as a constant, which lets the compiler unroll and vectorise the loops. */
 #define CASE(value, call) case value: { const int side = value; call; break; }
@@ -77,14 +96,16 @@ static inline void average_blocks(const uint16_t *sums, size_t width, int across
   }
 }
 
-static void filter_across(const uint16_t *means, Taps taps, size_t size, int red, uint8_t *to) {
+/* Meanwhile it has the frame's `coming` bytes fetched, since memory is slower than this loop. */
+static void filter_across(const uint16_t *means, Taps taps, size_t size, int red, uint8_t *to,
+                          const uint8_t *coming, size_t length) {
   const int32_t *weight = taps.weights;
-  for (size_t place = 0; place < size; place++, to += 3) {
+  const size_t share = length / size;
+  for (size_t place = 0; place < size; place++, to += 3, coming += share) {
+    for (size_t byte = 0; byte < share; byte += CACHE_LINE) PREFETCH(coming + byte);
     const uint16_t *pixel = means + 4 * taps.first[place];
-    int32_t sums[] = {HALF, HALF, HALF};
-    for (size_t tap = 0; tap < taps.count; tap++, pixel += 4, weight++) {
-      for (int channel = 0; channel < 3; channel++) sums[channel] += *weight * pixel[channel];
-    }
+    Sums sums = {HALF, HALF, HALF, HALF};
+    for (size_t tap = 0; tap < taps.count; tap++, pixel += 4, weight++) ADD(sums, *weight, pixel);
     to[red] = level(sums[0]), to[1] = level(sums[1]), to[2 - red] = level(sums[2]);
   }
 }
@@ -103,6 +124,7 @@ static void filter_down(const uint8_t *rows, Taps taps, size_t size, int32_t *su
 }
 
 /* `width` and `height` count blocks. It returns 0 if memory ran out. */
+FOR_EACH_CPU
 static int resize(const uint8_t *frame, size_t stride, size_t width, size_t height, int across,
                   int down, size_t size, int red, uint8_t *to) {
   const Taps columns = taps_for(width, size), rows = taps_for(height, size);
@@ -119,7 +141,8 @@ static int resize(const uint8_t *frame, size_t stride, size_t width, size_t heig
     const uint8_t *top = frame + row * down * stride;
     WITH_CONSTANT(down, add_rows(top, stride, side, 3 * width * across, sums));
     WITH_CONSTANT(across, average_blocks(sums, width, side, down, means));
-    filter_across(means, columns, size, red, narrow + 3 * size * row);
+    filter_across(means, columns, size, red, narrow + 3 * size * row, top + down * stride,
+                  row + 1 < height ? down * stride : 0);
   }
   if (has_memory) filter_down(narrow, rows, size, totals, to);
   for (size_t i = 0; i < Py_ARRAY_LENGTH(held); i++) free(held[i]);

@@ -1,5 +1,5 @@
 from skinedge.pictures.binning import Block
 
 def binned_then_filtered(
-    frame: memoryview, shape: tuple[int, int], block: Block, size: int, bgr: bool, /
+    frame: bytes | memoryview, shape: tuple[int, int], block: Block, size: int, bgr: bool, /
 ) -> bytearray: ...

@@ -4,9 +4,15 @@ It reads each pixel once, where the antialiased filter that follows would weigh 
 powers of two and means are rounded half up, so Pillow, C, Java and C++ give the same levels.
 """
 
+from importlib.util import find_spec
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
+
+# Installing leaves it out where there is no C compiler.
+HAS_COMPILED_RESIZE = find_spec("skinedge.pictures._resize") is not None
 
 # The filter needs pixels to spare, or the blocks' aliasing would reach the model.
 _LEAST_OVERSAMPLING = 1.5
@@ -32,3 +38,18 @@ def binned_image(image: Image.Image, block: Block) -> Image.Image:
         return image
     width, height = image.size
     return image.reduce(block, (0, 0, width - width % block.width, height - height % block.height))
+
+
+def compiled_resize(
+    levels: bytes | memoryview,
+    sides: tuple[int, int],
+    block: Block,
+    size: int,
+    *,
+    bgr: bool = False,
+) -> NDArray[np.uint8]:
+    """Bin and filter rows of three-byte pixels. `sides` are the width and the height."""
+    from skinedge.pictures._resize import binned_then_filtered
+
+    resized = binned_then_filtered(levels, sides[::-1], block, size, bgr)
+    return np.frombuffer(resized, np.uint8).reshape(size, size, 3)

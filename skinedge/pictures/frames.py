@@ -2,12 +2,12 @@
 
 import io
 import os
-from importlib.util import find_spec
 from typing import IO, Literal
 
 import numpy as np
 from PIL import Image
 
+from skinedge.pictures.binning import HAS_COMPILED_RESIZE, compiled_resize
 from skinedge.pictures.colour import exif_of
 from skinedge.pictures.images import (
     MAX_SIDE,
@@ -22,9 +22,6 @@ from skinedge.support.storage import StrPath
 
 Frame = StrPath | bytes | bytearray | memoryview | IO[bytes] | Image.Image | Pixels
 Channels = Literal["rgb", "bgr"]
-
-# Installing leaves it out where there is no C compiler.
-HAS_COMPILED_RESIZE = find_spec("skinedge.pictures._resize") is not None
 
 _WANTED = (
     "Give a path, the bytes of an image file, a file opened in binary mode, a Pillow image, or a "
@@ -85,11 +82,8 @@ def _array_input(array: Pixels, rule: InputRule, channels: Channels) -> Pixels:
         array, channels = array[..., ::-1], "rgb" if channels == "bgr" else "bgr"
     levels = np.ascontiguousarray(array).data
     if rule.bins and HAS_COMPILED_RESIZE:
-        from skinedge.pictures._resize import binned_then_filtered
-
-        block, size = rule.block(width, height), rule.size
-        resized = binned_then_filtered(levels, (height, width), block, size, channels == "bgr")
-        return np.frombuffer(resized, np.uint8).reshape(size, size, 3)
+        block = rule.block(width, height)
+        return compiled_resize(levels, (width, height), block, rule.size, bgr=channels == "bgr")
     image = Image.frombytes("RGB", (width, height), levels, "raw", channels.upper())
     return model_input(image, rule)
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from skinedge.pictures.binning import Block, binned_image
+from skinedge.pictures.binning import HAS_COMPILED_RESIZE, Block, binned_image, compiled_resize
 from skinedge.pictures.colour import exif_of, in_srgb
 from skinedge.pictures.dicom import open_dicom
 from skinedge.support.console import warn
@@ -126,14 +126,14 @@ def read_picture(path: StrPath, least_side: int | None = None) -> Image.Image:
 
 def model_input(image: Image.Image, rule: InputRule) -> Pixels:
     """What `read_image` gives for a lossless file of `image`."""
-    return np.asarray(_resized(image, rule, _turn_of(image)))
+    return _resized(image, rule, _turn_of(image))
 
 
 def read_thumbnail(path: StrPath, size: int) -> Image.Image:
     """Like `read_image`, but copies of a picture at other sizes line up within a pixel."""
     with _opened(path, size) as (image, box):
         turn = _turn_of(image)
-        return _turned(_resized(image, InputRule(size), box=box), turn)
+        return _turned(Image.fromarray(_resized(image, InputRule(size), box=box)), turn)
 
 
 @contextmanager
@@ -248,7 +248,7 @@ def _resized(
     rule: InputRule,
     turn: Image.Transpose | None = None,
     box: _Box | None = None,
-) -> Image.Image:
+) -> Pixels:
     """Converted to sRGB, turned, binned, then resized."""
     if not image.width * image.height or max(image.size) > MAX_SIDE:
         raise ValueError(f"it has no pixels, or a side longer than {MAX_SIDE:,}")
@@ -261,9 +261,11 @@ def _resized(
 
     if width * height <= _MOST_PIXELS_AT_ONCE or min(width, height) <= size:
         whole = prepared(image)
+        if rule.bins and HAS_COMPILED_RESIZE:
+            return compiled_resize(whole.tobytes(), whole.size, Block(), size)
         if rule.bins:  # across first, as on devices. Pillow's own order depends on its version
             whole = whole.resize((size, whole.height), _BILINEAR)
-        return whole.resize((size, size), _BILINEAR, box)
+        return np.asarray(whole.resize((size, size), _BILINEAR, box))
     # A resize narrows each row and then shortens the columns, so strips give the same levels.
     narrow = Image.new("RGB", (size, height // block.height))
     left, top, right, bottom = box or (0, 0, width // block.width, narrow.height)
@@ -275,4 +277,4 @@ def _resized(
         strip = prepared(image.crop((start, 0, end, width) if sideways else (0, start, width, end)))
         strip = strip.resize((size, strip.height), _BILINEAR, (left, 0, right, strip.height))
         narrow.paste(strip, (0, row))
-    return narrow.resize((size, size), _BILINEAR, (0, top, size, bottom))
+    return np.asarray(narrow.resize((size, size), _BILINEAR, (0, top, size, bottom)))

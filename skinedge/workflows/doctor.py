@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from skinedge.artifacts.settings import TrainingSettings
 from skinedge.evidence.device import Device
-from skinedge.pictures.frames import HAS_COMPILED_RESIZE
+from skinedge.pictures.binning import HAS_COMPILED_RESIZE
 from skinedge.runtimes import onnx_probe
 from skinedge.runtimes.tensorrt.gpu import Gpu
 from skinedge.runtimes.tensorrt.library import installed_tensorrt
@@ -93,7 +93,7 @@ def _openvino() -> str:
 def _compiled_resize() -> str:
     if not HAS_COMPILED_RESIZE:
         raise UnavailableError(
-            "Arrays get the same pixels from Pillow, more slowly. Install a C compiler and "
+            "Pictures get the same pixels from Pillow, more slowly. Install a C compiler and "
             "Python's headers (on Debian, gcc and python3-dev), then install skinedge again."
         )
     return "compiled for this machine"

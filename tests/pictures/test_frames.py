@@ -9,6 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -19,7 +20,8 @@ from PIL import ExifTags, Image, ImageOps
 
 import skinedge
 from skinedge import InputError
-from skinedge.pictures.frames import HAS_COMPILED_RESIZE, read_frame
+from skinedge.pictures.binning import HAS_COMPILED_RESIZE
+from skinedge.pictures.frames import read_frame
 from skinedge.pictures.images import MAX_SIDE, InputRule
 from skinedge.runtimes import classifier as classifier_module
 from skinedge.support import memory
@@ -105,8 +107,10 @@ def test_compiled_resize_gives_pillows_levels(height, width, size, white):
     assert HAS_COMPILED_RESIZE, "Install a C compiler and Python's headers, then skinedge again."
     array = noise(height, width, 3) | np.uint8(255 * white)
     rule = InputRule(size, resize="binned-then-bilinear-antialiased")
-    expected = read_frame(Image.fromarray(array), rule)
-    np.testing.assert_array_equal(read_frame(array, rule), expected)
+    with mock.patch("skinedge.pictures.images.HAS_COMPILED_RESIZE", False):
+        expected = read_frame(Image.fromarray(array), rule)
+    for frame in (array, Image.fromarray(array)):
+        np.testing.assert_array_equal(read_frame(frame, rule), expected)
     for bgr in (array[..., ::-1], array[..., ::-1].copy()):
         np.testing.assert_array_equal(read_frame(bgr, rule, "bgr"), expected)
 
