@@ -32,6 +32,7 @@ from skinedge.training.request import Request, teacher_settings
 from skinedge.training.teachers import (
     Answers,
     LiveTeacher,
+    Teachers,
     answers_of,
     targets_from,
     wants_own_teacher,
@@ -78,18 +79,20 @@ class Trials:
 
     def _trained(self, settings: Settings, steps: int | None) -> tuple[Trainer, float]:
         """With its processor seconds, in which a teacher's are not counted."""
-        trunk = taught = live = None
+        hardware, teachers = Hardware.choose(settings.training), None
         if wants_own_teacher(settings):
             teacher, answers = self._teacher(teacher_settings(settings))
-            taught = targets_from([answers], settings.model.embedding_size)
-            if settings.model.integer_only and settings.teacher.has_own_backbone:
-                trunk = teacher.trunk
-                if settings.loss.live_teacher:
-                    order = range(len(self._dataset.classes))
-                    live = LiveTeacher(teacher, Hardware.choose(settings.training), order)
-                    taught.logits.zero_()
-        network = initial_network(settings, self._dataset, trunk)
-        trainer = Trainer(network, self._dataset, settings, taught, live_teacher=live)
+            converts = settings.model.integer_only and settings.teacher.has_own_backbone
+            network = initial_network(settings, self._dataset, teacher if converts else None)
+            if converts and settings.loss.live_teacher:
+                teachers = Teachers(live=LiveTeacher.of(teacher, network, hardware))
+            else:
+                teachers = Teachers(
+                    targets_from([answers], settings.model.embedding_size, hardware)
+                )
+        else:
+            network = initial_network(settings, self._dataset)
+        trainer = Trainer(network, self._dataset, settings, teachers)
         started = time.process_time()
         trainer.batches.per_epoch = steps or trainer.batches.per_epoch
         for epoch in range(1, settings.epochs + 1):

@@ -58,6 +58,9 @@ class ModelSettings(Record):
     feature_norm: bool = False
     drop_path: ShareBelowOne = 0
     integer_only: bool = False  # a ConvNeXt gets BatchNorm and ReLU, for LayerNorm and GELU
+    # These two slim the blocks of an integer-only ConvNeXt.
+    mlp_ratio: float = Field(default=4, ge=0.25, le=4)
+    kernel_size: Literal[3, 5, 7] = 7
 
     @property
     def input_rule(self) -> InputRule:
@@ -80,6 +83,7 @@ class LossSettings(Record):
     teacher_temperature: PositiveFloat = 2
     teacher_feature_weight: NonNegativeFloat = 0
     live_teacher: bool = False  # the one that the run is converted from answers for each view
+    feature_map_weight: NonNegativeFloat = 0  # of repeating the live teacher's last feature maps
 
     @property
     def views(self) -> int:

@@ -30,7 +30,7 @@ class Trunk(nn.Module):
         weights = settings.weights if initial_weights else "none"
         backbone = timm_model(settings, pretrained=weights == "pretrained")
         if settings.integer_only:
-            swap_layers(backbone)
+            swap_layers(backbone, settings.mlp_ratio, settings.kernel_size)
         self.mean: tuple[float, ...] = backbone.pretrained_cfg["mean"]
         self.std: tuple[float, ...] = backbone.pretrained_cfg["std"]
         self._stages = [stage["module"] for stage in getattr(backbone, "feature_info", [])]

@@ -3,9 +3,11 @@
 LayerNorm and GELU need floats, so BatchNorm, which folds away, and ReLU take their places. Swapping
 them alone would ruin the trained weights. So each layer in turn is fitted by least squares to give
 what the original gives, from inputs that carry the errors of the layers before it.
+The same fit makes up for what is pruned: hidden units, and the rims of the depthwise kernels.
 """
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from skinedge.model.pruning import crop_kernel, keep_units, prune_kernel, prune_units
 from skinedge.support.console import track
 
 # The larger ones work on channels-last matrices, and are too slow for a device in any form.
@@ -23,6 +26,7 @@ _BATCH_SIZE = 32
 _KNEES = torch.linspace(-2.5, 0.5, 13)
 _IMAGES_FOR_KNEES = 128
 _MOST_ROWS_FOR_KNEES = 4096
+_ROWS_FOR_PRUNING = 32_768
 
 Step = Callable[[Tensor], Tensor]
 
@@ -31,7 +35,7 @@ def is_convertible(backbone: str) -> bool:
     return backbone.partition(".")[0] in CONVERTIBLE
 
 
-def swap_layers(convnext: Any) -> None:
+def swap_layers(convnext: Any, mlp_ratio: float = 4, kernel_size: int = 7) -> None:
     """Give a timm ConvNeXt the integer network's layers, in place, with no care for its weights."""
     for name, layer in list(convnext.named_modules()):
         if isinstance(layer, nn.LayerNorm):
@@ -39,10 +43,14 @@ def swap_layers(convnext: Any) -> None:
     for stage in convnext.stages:
         for block in stage.blocks:
             block.mlp.act, block.gamma = nn.ReLU(), None
+            keep_units(block.mlp, slice(round(mlp_ratio * block.mlp.fc1.in_channels)))
+            crop_kernel(block.conv_dw, kernel_size)
 
 
 @torch.no_grad()
-def converted(original: Any, images: Tensor) -> nn.Module:
+def converted(
+    original: Any, images: Tensor, mlp_ratio: float = 4, kernel_size: int = 7
+) -> nn.Module:
     """A copy with swapped layers, whose features for normalised `images` are the original's."""
     twin = copy.deepcopy(original.eval())
     swap_layers(twin)
@@ -52,8 +60,11 @@ def converted(original: Any, images: Tensor) -> nn.Module:
     found = _each(twin.stem, images)
     pairs = list(zip(_parts(original), _parts(twin), strict=True))
     for theirs, ours in track(pairs, "Converting the backbone", len(pairs)):
-        fit = _fit_downsampling if isinstance(ours, nn.Sequential) else _fit_block
-        wanted = fit(theirs, ours, wanted, found)
+        if isinstance(ours, nn.Sequential):
+            wanted = _fit_downsampling(theirs, ours, wanted, found)
+        else:
+            prune_kernel(ours.conv_dw, found, kernel_size)
+            wanted = _fit_block(theirs, ours, wanted, found, mlp_ratio)
         found = _each(ours, found)
     assert isinstance(twin, nn.Module)
     return twin
@@ -73,7 +84,9 @@ def _fit_downsampling(theirs: Any, ours: Any, their_input: Tensor, our_input: Te
     return output
 
 
-def _fit_block(theirs: Any, ours: Any, their_input: Tensor, our_input: Tensor) -> Tensor:
+def _fit_block(
+    theirs: Any, ours: Any, their_input: Tensor, our_input: Tensor, mlp_ratio: float
+) -> Tensor:
     normed = _each(lambda maps: theirs.norm(theirs.conv_dw(maps)), their_input)
     filtered = _each(ours.conv_dw, our_input)
     _fit_norm(ours.norm, filtered, normed)
@@ -88,6 +101,8 @@ def _fit_block(theirs: Any, ours: Any, their_input: Tensor, our_input: Tensor) -
 
     output = _each(theirs, their_input)
     hidden = nn.Sequential(ours.norm, widen, ours.mlp.act)
+    some = filtered[: math.ceil(_ROWS_FOR_PRUNING / filtered[0, 0].numel())]
+    prune_units(ours.mlp, _rows(hidden(some)), round(mlp_ratio * widen.in_channels))
     _fit_convolution(narrow, hidden, filtered, output - our_input)
     return output
 

@@ -1,11 +1,21 @@
 """The losses of BCNN-CTN. docs/method.md gives the equations."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from skinedge.artifacts.settings import LossSettings
 from skinedge.model.network import Outputs
+
+
+class Targets(NamedTuple):
+    """What teachers answered, with a row for each image."""
+
+    logits: Tensor
+    embedding: Tensor | None = None
+    feature_maps: Tensor | None = None
 
 
 def weighted_softmax_loss(
@@ -65,6 +75,12 @@ def distillation_loss(logits: Tensor, teacher_logits: Tensor, temperature: float
     return temperature**2 * functional.kl_div(soft, target, reduction="batchmean", log_target=True)
 
 
+def feature_map_loss(maps: Tensor, teacher_maps: Tensor) -> Tensor:
+    """The share of each of the teacher's channels that is left unexplained, on average."""
+    wanted = functional.interpolate(teacher_maps, maps.shape[2:], mode="bilinear", antialias=True)
+    return ((maps - wanted).square().mean((0, 2, 3)) / (teacher_maps.var((0, 2, 3)) + 1e-6)).mean()
+
+
 def weight_regulariser(class_rows: Tensor, gamma: float, beta: float) -> Tensor:
     """Push the classifier's rows towards right angles with one another."""
     rows = functional.normalize(class_rows)
@@ -82,7 +98,7 @@ def training_loss(
     settings: LossSettings,
     *,
     joint: bool,
-    taught: Outputs | None = None,
+    taught: Targets | None = None,
     possible: Tensor | None = None,
 ) -> Tensor:
     """The weighted softmax alone in stage 1 and the joint loss in stage 2, both regularised.
@@ -96,14 +112,27 @@ def training_loss(
     else:
         loss = partial_label_loss(outputs.logits, possible, class_weights)
     if taught is not None:
-        known = outputs.logits[:, : taught.logits.shape[1]]  # adapting may have added classes
-        distilled = distillation_loss(known, taught.logits, settings.teacher_temperature)
-        loss = torch.lerp(loss, distilled, settings.teacher_weight)
-        apart = (outputs.embedding - taught.embedding).square().sum(1).mean()
-        loss = loss + settings.teacher_feature_weight * apart
+        loss = _with_distillation(loss, outputs, taught, settings, settings.views if joint else 1)
     if joint:
         if settings.consistency:
             loss = loss + settings.consistency * consistency_loss(outputs.logits)
         triplet = constrained_triplet_loss(outputs.embedding, labels, groups, settings, possible)
         loss = settings.alpha * loss + (1 - settings.alpha) * triplet
     return loss + weight_regulariser(class_rows, settings.gamma, settings.beta)
+
+
+def _with_distillation(
+    loss: Tensor, outputs: Outputs, taught: Targets, settings: LossSettings, views: int
+) -> Tensor:
+    known = outputs.logits[:, : taught.logits.shape[1]]  # adapting may have added classes
+    # The mean over a picture's views is a better and a steadier answer than either.
+    wanted = taught.logits.unflatten(0, (-1, views)).mean(1).repeat_interleave(views, 0)
+    distilled = distillation_loss(known, wanted, settings.teacher_temperature)
+    loss = torch.lerp(loss, distilled, settings.teacher_weight)
+    if taught.embedding is not None:
+        apart = (outputs.embedding - taught.embedding).square().sum(1).mean()
+        loss = loss + settings.teacher_feature_weight * apart
+    if taught.feature_maps is not None and outputs.feature_maps is not None:
+        unexplained = feature_map_loss(outputs.feature_maps, taught.feature_maps)
+        loss = loss + settings.feature_map_weight * unexplained
+    return loss

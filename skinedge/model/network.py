@@ -15,6 +15,7 @@ class Outputs(NamedTuple):
     logits: Tensor
     embedding: Tensor
     unfamiliarity: Tensor | None = None
+    feature_maps: Tensor | None = None  # the trunk's, while it trains
 
 
 def signed_sqrt(values: Tensor) -> Tensor:
@@ -85,8 +86,10 @@ class Network(nn.Module):
             return self.guarded(self.head(features.float()), pixels.permute(0, 2, 3, 1))
 
     def head(self, features: Tensor) -> Outputs:
-        logits, embedding, _ = self.branches(features)
-        return Outputs(logits if self.training else logits + self.logit_offset, embedding)
+        logits, embedding, *_ = self.branches(features)
+        if self.training:
+            return Outputs(logits, embedding, feature_maps=features)
+        return Outputs(logits + self.logit_offset, embedding)
 
     def guarded(self, outputs: Outputs, image: Tensor) -> Outputs:
         """With the guard's score for the N x H x W x 3 `image`, if there is a guard."""

@@ -13,6 +13,7 @@ from skinedge.artifacts.settings import Settings
 from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.model.hardware import Hardware
+from skinedge.model.losses import Targets
 from skinedge.pictures.images import Pixels
 from skinedge.statistics.classification import Floats, Indices
 from skinedge.support import distributed
@@ -37,7 +38,7 @@ class Batch(NamedTuple):
     labels: Tensor
     groups: Tensor
     images: Tensor  # their positions in the training split
-    live_logits: Tensor | None = None  # a live teacher's part of the teachers' mean
+    taught: Targets | None = None
 
 
 class Plan(NamedTuple):

@@ -1,7 +1,7 @@
 """The state of training, and one step of it."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from skinedge.artifacts.settings import Settings, StageSettings
 from skinedge.model import checkpoints
 from skinedge.model.depthwise import freeze_depthwise
 from skinedge.model.hardware import Hardware
-from skinedge.model.losses import training_loss
+from skinedge.model.losses import Targets, training_loss
 from skinedge.model.network import Network, Outputs
 from skinedge.model.similarity import SimilarityMatrix
 from skinedge.support import distributed
@@ -29,18 +29,11 @@ class Learner:
         settings: Settings,
         hardware: Hardware,
         images: int,
-        taught: Outputs | None = None,
         classes_of_strata: Tensor | None = None,
     ) -> None:
-        """`taught` has the teachers' outputs for each of the training `images`.
-
-        `classes_of_strata` is the data set's, and is needed only if it has coarse labels.
-        """
+        """`classes_of_strata` is the data set's, and is needed only if it has coarse labels."""
         self._settings, self._hardware = settings, hardware
         self.network = hardware.place(network)
-        self._taught = taught and Outputs(
-            taught.logits.to(hardware.device), taught.embedding.to(hardware.device)
-        )
         self._has_coarse_labels = classes_of_strata is not None
         if classes_of_strata is None:
             classes_of_strata = torch.eye(len(network.logit_offset), dtype=torch.bool)
@@ -90,7 +83,10 @@ class Learner:
         with self._hardware.autocast():
             mine = self._forward(batch.pixels)
         # Mining and the similarity matrix must see the batch of all processes together.
-        outputs = Outputs(distributed.gathered(mine.logits), distributed.gathered(mine.embedding))
+        taught = batch.taught and Targets(*_gathered(batch.taught))
+        if taught is None or taught.feature_maps is None:
+            mine = mine._replace(feature_maps=None)
+        outputs = Outputs(*_gathered(mine))
         labels, groups = distributed.gathered(batch.labels), distributed.gathered(batch.groups)
         images, possible = distributed.gathered(batch.images), self._classes_of[labels]
         loss = training_loss(
@@ -101,7 +97,7 @@ class Learner:
             self.network.branches.classify.weight,
             self._settings.loss,
             joint=joint,
-            taught=self._taught_for(images, batch.live_logits),
+            taught=taught,
             possible=possible if self._has_coarse_labels else None,
         )
         self._scaler.scale(loss).backward()
@@ -117,12 +113,6 @@ class Learner:
         decay = min(self._settings.training.weight_averaging, steps_done / (steps_done + 10))
         get_ema_multi_avg_fn(decay)(self._averages, self._weights, steps_done)
         return torch.stack([loss.detach(), (margins > 0).float().mean()])
-
-    def _taught_for(self, images: Tensor, live_logits: Tensor | None) -> Outputs | None:
-        if self._taught is None:
-            return None
-        live = 0 if live_logits is None else distributed.gathered(live_logits)
-        return Outputs(self._taught.logits[images] + live, self._taught.embedding[images])
 
     def kept_state(self) -> checkpoints.Sections:
         return {"network": self.averaged.state_dict(), "similarity": self.similarity.state_dict()}
@@ -143,3 +133,7 @@ class Learner:
         checkpoints.restore_optimizer(self.optimizer, sections["optimizer"])
         if facts["scaler"]:
             self._scaler.load_state_dict(facts["scaler"])
+
+
+def _gathered(parts: Iterable[Tensor | None]) -> list[Any]:
+    return [None if part is None else distributed.gathered(part) for part in parts]

@@ -17,18 +17,17 @@ from skinedge.evidence.reference import scorable, scorable_rows
 from skinedge.model.checkpoints import load_checkpoint, save_checkpoint
 from skinedge.model.hardware import Hardware
 from skinedge.model.inference import predict
-from skinedge.model.network import Network, Outputs
+from skinedge.model.network import Network
 from skinedge.statistics.classification import Floats, accuracies, log_of
 from skinedge.statistics.pairs import pair_scores
 from skinedge.support import distributed
 from skinedge.support.console import counted, note, track, warn
 from skinedge.support.errors import WorkError
-from skinedge.training.batches import Batch, Batches, training_size
+from skinedge.training.batches import Batches, training_size
 from skinedge.training.history import Epoch, best_epoch, write_history
-from skinedge.training.initial import teacher_to_convert
 from skinedge.training.learner import Learner
 from skinedge.training.optimizers import set_learning_rate
-from skinedge.training.teachers import LiveTeacher, anchor_targets, teacher_targets
+from skinedge.training.teachers import Teachers
 from skinedge.training.time_left import TimeLeft
 
 _COLLAPSED_DISTANCE = 0.15
@@ -42,11 +41,10 @@ class Trainer:
         network: Network,
         dataset: Dataset,
         settings: Settings,
-        taught: Outputs | None = None,
+        teachers: Teachers | None = None,
         replayed: int = 0,
-        live_teacher: LiveTeacher | None = None,
     ) -> None:
-        self.settings, self._live_teacher = settings, live_teacher
+        self.settings, self._teachers = settings, teachers or Teachers()
         self.hardware = Hardware.choose(settings.training)
         self.batches = Batches(dataset.only("train"), settings, self.hardware, replayed)
         self.validation = dataset.only("val")
@@ -55,7 +53,7 @@ class Trainer:
             torch.from_numpy(classes_of_strata(dataset.classes)) if dataset.coarse.any() else None
         )
         images = len(dataset.only("train"))
-        self.learner = Learner(network, settings, self.hardware, images, taught, possible)
+        self.learner = Learner(network, settings, self.hardware, images, possible)
         self.history: list[Epoch] = []
         self._time_left = TimeLeft(settings)
 
@@ -65,14 +63,7 @@ class Trainer:
         critical[settings.parity.critical_indices(dataset.classes)] = 1
         class_sizes = torch.from_numpy(dataset.only("train").labels).bincount()
         network.adjust_logits(class_sizes, critical, settings.model)
-        if not settings.teachers:
-            return cls(network, dataset, settings)
-        size, hardware = settings.model.embedding_size, Hardware.choose(settings.training)
-        is_live = settings.loss.live_teacher and settings.model.integer_only
-        run = teacher_to_convert(settings) if is_live else None
-        taught = teacher_targets(settings.teachers, dataset, size, hardware, run)
-        live = LiveTeacher.of(run, dataset, hardware, 1 / len(settings.teachers)) if run else None
-        return cls(network, dataset, settings, taught, live_teacher=live)
+        return cls(network, dataset, settings, Teachers.of(settings, network, dataset))
 
     @classmethod
     def for_adapting(
@@ -86,8 +77,8 @@ class Trainer:
         """The network keeps its logit adjustment. It is held close to `anchor`'s answers."""
         if anchor is None:
             return cls(network, dataset, settings, replayed=replayed)
-        taught = anchor_targets(anchor, dataset, Hardware.choose(settings.training))
-        trainer = cls(network, dataset, settings, taught)
+        teachers = Teachers.anchored_to(anchor, dataset, Hardware.choose(settings.training))
+        trainer = cls(network, dataset, settings, teachers)
         trainer.learner.keep_norm_statistics()
         return trainer
 
@@ -139,17 +130,13 @@ class Trainer:
                 _require_finite(total[0].item() + similarity.sum(), epoch)
             progress = (epoch - first_epoch + (step + 0.5) / steps) / stage.epochs
             set_learning_rate(self.learner.optimizer, stage.schedule, progress, warm_up)
-            batch = self._draw(similarity, size, self.settings.loss.views if joint else 1)
+            views = self.settings.loss.views if joint else 1
+            batch = self._teachers.draw(self.batches, similarity, size, views)
             steps_done = (epoch - 1) * steps + step
             total += self.learner.step(batch, steps_done, joint=joint)
             self._time_left.reach(epoch, (step + 1) / steps)
         loss, accuracy = (total / steps).tolist()
         return _require_finite(loss, epoch), accuracy
-
-    def _draw(self, similarity: Floats, size: int, views: int) -> Batch:
-        if self._live_teacher:
-            return self._live_teacher.draw(self.batches, similarity, size, views)
-        return self.batches.draw(similarity, size, views)
 
     def _stage(self, epoch: int) -> tuple[int, StageSettings, int]:
         """The stage that `epoch` is in: its number, its settings and its first epoch."""

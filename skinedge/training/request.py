@@ -15,6 +15,7 @@ from skinedge.support.storage import StrPath, overlaid, packaged_toml, read_toml
 from skinedge.training.teachers import wants_own_teacher
 
 _EAGER = {"training": {"compile": False}}
+_OF_CONVERTING = {"integer_only", "mlp_ratio", "kernel_size", "dropout", "drop_path"}
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Request:
             raise InputError(
                 f"model.integer_only converts only {some_of(CONVERTIBLE)}. Leave it out for "
                 f"{backbone}. A network of BatchNorm and ReLU runs in integers as it is."
+            )
+        if not settings.model.integer_only and _asks_for_pruning(changes):
+            raise InputError(
+                "model.mlp_ratio and model.kernel_size need model.integer_only = true."
             )
         require_known_figures(settings.fitness)
         if has_fixed_size(backbone):
@@ -89,6 +94,10 @@ def teacher_settings(student: Settings) -> Settings:
     return Request(changes, teacher.epochs, "The teacher").for_new_run()
 
 
+def _asks_for_pruning(changes: Mapping[str, Any]) -> bool:
+    return bool({"mlp_ratio", "kernel_size"} & changes.get("model", {}).keys())
+
+
 def _suited_to(backbone: str, preset: Settings) -> Settings:
     """The preset, with the defaults that another backbone than its own needs."""
     if backbone.partition(".")[0] == preset.model.backbone.partition(".")[0]:
@@ -96,9 +105,9 @@ def _suited_to(backbone: str, preset: Settings) -> Settings:
     family = family_of(backbone)
     if preset.model.integer_only and not is_convertible(backbone):
         # With nothing to convert, it must learn as the default does.
-        schedule = {"teacher", "stage1", "stage2", "training"}
-        unconverted = preset_settings(DEFAULT_PRESET, preset.variant).model_dump(include=schedule)
-        preset = preset.changed({**unconverted, "model": {"integer_only": False}})
+        tables = dict.fromkeys(("teacher", "loss", "stage1", "stage2", "training"), True)
+        default = preset_settings(DEFAULT_PRESET, preset.variant)
+        preset = preset.changed(default.model_dump(include={**tables, "model": _OF_CONVERTING}))
     # The paper's schedule is gentle enough for any backbone, and is there to be compared.
     if preset.preset != "paper" and family != family_of(preset.model.backbone):
         note(f"{backbone} is a {family} network, so it gets that family's defaults")

@@ -7,6 +7,7 @@ The teacher that a student is converted from is small, and can be asked about ea
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -19,14 +20,15 @@ from skinedge.data.dataset import Dataset
 from skinedge.data.overlap import overlap, seen_cases
 from skinedge.model.checkpoints import load_checkpoint, save_checkpoint, trained_network
 from skinedge.model.hardware import Hardware
-from skinedge.model.network import Network, Outputs
+from skinedge.model.losses import Targets
+from skinedge.model.network import Network
 from skinedge.statistics.classification import Floats
 from skinedge.support.console import some_of, track, warn
 from skinedge.support.errors import InputError
 from skinedge.support.storage import cache_folder, sha256_of, sha256_of_lines
 from skinedge.training.augmentation import resized
 from skinedge.training.batches import Batch, Batches
-from skinedge.training.initial import teacher_to_convert
+from skinedge.training.initial import class_order, teacher_network, teacher_to_convert
 
 _BATCH_SIZE = 32
 _MOST_LEFT_OUT = 0.25  # of the held-out images. More means that the teacher has another split
@@ -54,58 +56,74 @@ def wants_own_teacher(settings: Settings) -> bool:
 class LiveTeacher:
     """It sees the student's very views, so the student learns its function and not its memory."""
 
-    network: Network
+    network: Network  # on the hardware, and with the student's classes
     hardware: Hardware
-    class_order: Sequence[int]
-    share: float = 1  # of the teachers' mean
+    gives_maps: bool  # which only a trunk with the student's channels can
 
     @classmethod
-    def of(cls, run: Run, dataset: Dataset, hardware: Hardware, share: float) -> "LiveTeacher":
-        network = hardware.place(trained_network(run)).eval()
-        return cls(network, hardware, _class_order(run, dataset), share)
+    def of(cls, network: Network, student: Network, hardware: Hardware) -> "LiveTeacher":
+        alike = network.trunk.channels == student.trunk.channels
+        return cls(hardware.place(network).eval(), hardware, alike)
 
     def draw(self, batches: Batches, similarity: Floats, size: int, views: int) -> Batch:
         """The views are made at the teacher's size, where it knows most, and then reduced."""
         own_size = self.network.input_size
         batch = batches.draw(similarity, max(size, own_size), views)
-        logits = _answer(self.network, resized(batch.pixels, own_size), self.hardware)[0]
+        logits, _, maps = _answer(self.network, resized(batch.pixels, own_size), self.hardware)
         return batch._replace(
             pixels=resized(batch.pixels.clamp(0, 255), size),
-            live_logits=self.share * logits[:, self.class_order],
+            taught=Targets(logits, feature_maps=maps if self.gives_maps else None),
         )
 
 
-def teacher_targets(
-    folders: Sequence[str],
-    dataset: Dataset,
-    embedding_size: int,
-    hardware: Hardware,
-    live: Run | None = None,
-) -> Outputs:
-    """For each training image, the teachers' mean logits and their features as an embedding.
+@dataclass(frozen=True)
+class Teachers:
+    """All of a run's, which may be none. Their logits count equally."""
 
-    The mean lacks the part of the `live` teacher, which comes with each batch.
-    """
-    runs = [Run(folder) for folder in folders]
-    orders = [_class_order(run, dataset) for run in runs]
-    answers = [_stored_answers(run, dataset.only("train"), hardware) for run in runs]
-    for each, order in zip(answers, orders, strict=True):
-        each["logits"] = each["logits"][:, order]
-    if live:
-        answers[[run.folder for run in runs].index(live.folder)]["logits"].zero_()
-    return targets_from(answers, embedding_size)
+    stored: Targets | None = None  # for each training image, on the hardware
+    live: LiveTeacher | None = None
+    live_share: float = 1
+
+    @classmethod
+    def of(cls, settings: Settings, student: Network, dataset: Dataset) -> "Teachers":
+        runs, hardware = list(map(Run, settings.teachers)), Hardware.choose(settings.training)
+        is_live = settings.loss.live_teacher and settings.model.integer_only
+        live = None
+        if is_live and (run := teacher_to_convert(settings)):
+            del runs[[each.folder for each in runs].index(run.folder)]
+            live = LiveTeacher.of(teacher_network(run, dataset.classes), student, hardware)
+        answers = [_stored_answers(run, dataset.only("train"), hardware) for run in runs]
+        stored = targets_from(answers, settings.model.embedding_size, hardware) if runs else None
+        return cls(stored, live, 1 / (len(runs) + 1))
+
+    @classmethod
+    def anchored_to(cls, anchor: Network, dataset: Dataset, hardware: Hardware) -> "Teachers":
+        """What a network answered for each training image before it was adapted."""
+        answers = answers_of(anchor, dataset.only("train"), hardware)
+        return cls(Targets(*(answers[key].to(hardware.device) for key in ("logits", "embedding"))))
+
+    def draw(self, batches: Batches, similarity: Floats, size: int, views: int) -> Batch:
+        draw = partial(self.live.draw, batches) if self.live else batches.draw
+        batch = draw(similarity, size, views)
+        if self.stored is None:
+            return batch
+        logits, embedding, _ = (
+            each if each is None else each[batch.images] for each in self.stored
+        )
+        assert logits is not None
+        if live := batch.taught:
+            logits = logits.lerp(live.logits, self.live_share)
+        return batch._replace(
+            taught=Targets(logits, embedding, live.feature_maps if live else None)
+        )
 
 
-def targets_from(answers: Sequence[Answers], embedding_size: int) -> Outputs:
+def targets_from(answers: Sequence[Answers], embedding_size: int, hardware: Hardware) -> Targets:
+    """The teachers' mean logits, and their features as an embedding."""
     logits = torch.stack([each["logits"] for each in answers]).mean(0)
     features = torch.cat([each["features"] for each in answers], dim=1)
-    return Outputs(logits, principal_directions(features, embedding_size))
-
-
-def anchor_targets(anchor: Network, dataset: Dataset, hardware: Hardware) -> Outputs:
-    """What a network answered for each training image before it was adapted."""
-    answers = answers_of(anchor, dataset.only("train"), hardware)
-    return Outputs(answers["logits"], answers["embedding"])
+    embedding = principal_directions(features, embedding_size)
+    return Targets(logits.to(hardware.device), embedding.to(hardware.device))
 
 
 def principal_directions(features: Tensor, size: int) -> Tensor:
@@ -121,12 +139,13 @@ def principal_directions(features: Tensor, size: int) -> Tensor:
 
 def _stored_answers(teacher: Run, images: Dataset, hardware: Hardware) -> Answers:
     """Kept in the cache, for a resumed run and for the next student."""
-    network = trained_network(teacher)
+    order, network = class_order(teacher, images.classes), trained_network(teacher)
     hashes = [sha256_of(teacher.best_checkpoint), *(case.sha256 for case in images.cases)]
     path = cache_folder() / f"{sha256_of_lines(hashes)[:32]}.safetensors"
     if not path.is_file():
         save_checkpoint(path, {"answers": answers_of(network, images, hardware)}, {})
-    return dict(load_checkpoint(path)[0]["answers"])
+    answers = dict(load_checkpoint(path)[0]["answers"])
+    return answers | {"logits": answers["logits"][:, order]}
 
 
 def answers_of(network: Network, images: Dataset, hardware: Hardware) -> Answers:
@@ -135,7 +154,8 @@ def answers_of(network: Network, images: Dataset, hardware: Hardware) -> Answers
     starts, rows = range(0, len(pixels), _BATCH_SIZE), []
     for start in track(starts, "Asking the teacher", len(starts)):
         batch = hardware.batch(pixels[start : start + _BATCH_SIZE])
-        rows.append(_answer(network, batch, hardware))
+        logits, embedding, maps = _answer(network, batch, hardware)
+        rows.append((logits, embedding, maps.mean((2, 3))))
     columns = (torch.cat(column).cpu() for column in zip(*rows, strict=True))
     return dict(zip(("logits", "embedding", "features"), columns, strict=True))
 
@@ -144,18 +164,8 @@ def answers_of(network: Network, images: Dataset, hardware: Hardware) -> Answers
 def _answer(network: Network, pixels: Tensor, hardware: Hardware) -> tuple[Tensor, Tensor, Tensor]:
     with hardware.autocast():
         features = network.trunk(network.normalise(pixels))
-    logits, embedding, _ = network.branches(features.float())
-    return logits, embedding, features.float().mean((2, 3))
-
-
-def _class_order(teacher: Run, dataset: Dataset) -> list[int]:
-    theirs = [entry.code for entry in teacher.info.classes]
-    if lacking := [entry.code for entry in dataset.classes if entry.code not in theirs]:
-        raise InputError(
-            f"The teacher {teacher.folder} does not know {some_of(lacking)}. "
-            "Train it on the same data as this run."
-        )
-    return [theirs.index(entry.code) for entry in dataset.classes]
+    logits, embedding, *_ = network.branches(features.float())
+    return logits, embedding, features.float()
 
 
 def unseen_by_teachers(dataset: Dataset, folders: Sequence[str]) -> Dataset:

@@ -24,7 +24,7 @@ from skinedge.quantization.layers import stays_in_integers
 from skinedge.training.initial import initial_network
 from skinedge.training.loop import Trainer
 from skinedge.training.request import Request, teacher_settings
-from skinedge.training.teachers import LiveTeacher, wants_own_teacher
+from skinedge.training.teachers import Teachers, wants_own_teacher
 
 
 def awake_convnext(**options):
@@ -49,16 +49,25 @@ def test_fast_presets_need_no_floats(preset):
 
 
 @torch.no_grad()
-def test_converted_network_gives_the_originals_features_for_other_pictures(small_images):
+@pytest.mark.parametrize(("shape", "most_error"), [((4, 7), 0.2), ((2, 5), 0.3)])
+def test_converted_network_gives_the_originals_features_for_other_pictures(
+    small_images, shape, most_error
+):
     pixels = np.stack([read_image(path, 64) for path in sorted(small_images.iterdir())])
     images = CPU.batch(pixels) / 64 - 2
     original = awake_convnext(depths=(1, 1, 2, 1), dims=(16, 16, 24, 32))
     swapped = copy.deepcopy(original)
-    swap_layers(swapped)
-    twin, wanted = converted(original, images[::2]), original.forward_features(images[1::2])
+    swap_layers(swapped, *shape)
+    twin, wanted = converted(original, images[::2], *shape), original.forward_features(images[1::2])
     assert not any(isinstance(each, nn.LayerNorm | nn.GELU) for each in twin.modules())
+    assert [p.shape for p in twin.parameters()] == [p.shape for p in swapped.parameters()]
     error = unexplained(twin.forward_features(images[1::2]), wanted)
-    assert error < 0.2 < 0.5 < unexplained(swapped.eval().forward_features(images[1::2]), wanted)
+    assert (
+        error
+        < most_error
+        < 0.5
+        < unexplained(swapped.eval().forward_features(images[1::2]), wanted)
+    )
 
 
 @torch.no_grad()
@@ -83,6 +92,8 @@ def test_other_backbones_are_not_converted_in_silence():
     assert not request.for_new_run().model.integer_only
     with pytest.raises(skinedge.InputError, match="converts only convnext_atto"):
         request.setting({"model.integer_only": True}).for_new_run()
+    with pytest.raises(skinedge.InputError, match=r"need model\.integer_only"):
+        request.setting({"model.mlp_ratio": 2}).for_new_run()
 
 
 @pytest.mark.parametrize("preset", ["edge", "tiny"])
@@ -114,21 +125,26 @@ def test_student_starts_from_its_own_teacher_after_an_interruption(
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "train_epoch", mock.Mock(side_effect=KeyboardInterrupt))
         assert cli(*train).code == 130
-    with mock.patch.object(LiveTeacher, "draw", autospec=True, side_effect=LiveTeacher.draw) as ask:
+    with mock.patch.object(Teachers, "draw", autospec=True, side_effect=Teachers.draw) as ask:
         assert cli(*train, "--resume").code == 0
-    assert {call.args[0].share for call in ask.call_args_list} == live_shares
+    asked = (call.args[0] for call in ask.call_args_list)
+    assert {each.live_share for each in asked if each.live} == live_shares
     student, teacher = map(Run, sorted(Path("runs").resolve().iterdir()))
     assert student.settings.teachers == (str(trained), str(teacher.folder))
     assert not wants_own_teacher(student.settings)
     assert cli(*train, "--resume").code == 0
 
     images, name = Dataset.of_run(student, "train"), "stages.1.blocks.0.conv_dw.bias"
+    original = trained_network(teacher)
+    unpruned = student.settings.changed({"model": {"kernel_size": 7}})  # which keeps that bias
     for weights in ("atto.safetensors", "pretrained"):
-        settings = student.settings.changed({"model": {"weights": weights}})
-        start = initial_network(settings, images).trunk.layers.get_parameter(name)
-        assert torch.equal(start, trained_network(teacher).trunk.layers.get_parameter(name))
+        network = initial_network(unpruned.changed({"model": {"weights": weights}}), images)
+        start = network.trunk.layers.get_parameter(name)
+        assert torch.equal(start, original.trunk.layers.get_parameter(name))
+        heads = (each.branches.classify.weight for each in (network, original))
+        assert torch.equal(*heads) == (preset == "edge")
     other = load_file("atto.safetensors") | {name: start.detach() + 1}
     save_file(other, "other.safetensors")
-    from_file = student.settings.changed({"model": {"weights": "other.safetensors"}})
+    from_file = unpruned.changed({"model": {"weights": "other.safetensors"}})
     start = initial_network(from_file, images).trunk.layers.get_parameter(name)
     assert torch.equal(start, other[name])

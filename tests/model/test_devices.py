@@ -12,11 +12,13 @@ from skinedge.data.dataset import Dataset, classes_of_strata
 from skinedge.model.checkpoints import trained_network
 from skinedge.model.folding import fold
 from skinedge.model.hardware import Hardware
-from skinedge.model.network import Network, Outputs
+from skinedge.model.losses import Targets
+from skinedge.model.network import Network
 from skinedge.quantization.calibration import calibrated
 from skinedge.quantization.distillation import _Loss
 from skinedge.training.batches import Batches
 from skinedge.training.learner import Learner
+from skinedge.training.teachers import LiveTeacher, Teachers
 
 META = Hardware(torch.device("meta"))
 IMAGES = np.random.default_rng(0).integers(0, 256, (4, 64, 64, 3), np.uint8)
@@ -59,14 +61,15 @@ def test_a_taught_step_of_the_default_recipe(trained, coarse):
         preset_settings("accurate").changed(changes),
         Dataset.of_run(Run(trained), "train"),
     )
-    taught = Outputs(torch.zeros(len(data), 4), torch.zeros(len(data), 128))
+    stored = Targets(*(torch.zeros(len(data), size, device=META.device) for size in (4, 128)))
     possible = torch.from_numpy(classes_of_strata(data.classes)) if coarse else None
-    learner = Learner(Network(settings.model, 4), settings, META, len(data), taught, possible)
+    learner = Learner(Network(settings.model, 4), settings, META, len(data), possible)
+    live = LiveTeacher.of(Network(settings.model, 4), learner.network, META)
     batches = Batches(data, settings, META)
     learner.begin_epoch()
     with OneDevice():
         for joint in (False, True):
-            batch = batches.draw(np.eye(4), views=1 + joint)
+            batch = Teachers(stored, live, 0.5).draw(batches, np.eye(4), 32, views=1 + joint)
             assert learner.step(batch, 0, joint=joint).is_meta
     assert learner.network.branches.classify.weight.grad.is_meta
 

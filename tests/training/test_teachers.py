@@ -9,6 +9,7 @@ from helpers import ROOT
 from safetensors.torch import load_file
 from scipy.special import rel_entr, softmax
 from sklearn.decomposition import PCA
+from sklearn.metrics import r2_score
 from sklearn.preprocessing import normalize, scale
 from torchvision.transforms.functional import resize
 
@@ -19,13 +20,14 @@ from skinedge.data.cache import cached_pixels
 from skinedge.data.dataset import Dataset
 from skinedge.model.checkpoints import trained_network
 from skinedge.model.hardware import CPU, Hardware
-from skinedge.model.losses import distillation_loss
+from skinedge.model.losses import distillation_loss, feature_map_loss
 from skinedge.training.batches import Batches
+from skinedge.training.initial import teacher_network
 from skinedge.training.request import Request, teacher_settings
 from skinedge.training.teachers import (
     LiveTeacher,
+    Teachers,
     principal_directions,
-    teacher_targets,
     wants_own_teacher,
 )
 
@@ -43,7 +45,8 @@ def test_teachers_answer_in_the_students_class_order_without_their_logit_adjustm
     network = trained_network(run)
     pixels = CPU.batch(cached_pixels(dataset.only("train"), network.input_rule))
     expected = (network(pixels).logits - network.logit_offset).flip(1)
-    found = teacher_targets([str(trained)] * 2, backwards, 8, CPU)
+    twice = run.settings.changed({"teachers": [str(trained)] * 2})
+    found = Teachers.of(twice, network, backwards).stored
     torch.testing.assert_close(found.logits, expected, atol=1e-4, rtol=1e-4)
 
 
@@ -54,16 +57,28 @@ def test_live_teacher_answers_for_the_students_own_views(trained, size):
     backwards = Dataset(dataset.folder, dataset.cases, dataset.classes[::-1])
     ours, alike = (Batches(dataset.only("train"), run.settings, CPU) for _ in range(2))
     network, similarity = trained_network(run), np.ones((len(dataset.classes),) * 2)
-    batch = LiveTeacher.of(run, backwards, CPU, 0.5).draw(ours, similarity, size, 2)
+    stored = Teachers.of(run.settings.changed({"teachers": [str(trained)]}), network, backwards)
+    live = LiveTeacher.of(teacher_network(run, backwards.classes), network, CPU)
+    batch = Teachers(stored.stored, live, live_share=0.25).draw(ours, similarity, size, 2)
     views = alike.draw(similarity, network.input_size, 2).pixels
     smaller = resize(views, [size, size], antialias=True)
     torch.testing.assert_close(batch.pixels, smaller, atol=2, rtol=0)
 
     # Beside a second teacher, whose answers are stored.
-    stored = teacher_targets([str(trained)] * 2, backwards, 8, CPU, live=run).logits[batch.images]
     unaltered = CPU.batch(cached_pixels(dataset.only("train"), network.input_rule))[batch.images]
-    mean = (network(views).logits + network(unaltered).logits) / 2 - network.logit_offset
-    torch.testing.assert_close(stored + batch.live_logits, mean.flip(1), atol=1e-4, rtol=1e-4)
+    mean = (network(views).logits + 3 * network(unaltered).logits) / 4 - network.logit_offset
+    torch.testing.assert_close(batch.taught.logits, mean.flip(1), atol=1e-4, rtol=1e-4)
+    maps = network.trunk(network.normalise(views))
+    torch.testing.assert_close(batch.taught.feature_maps, maps, atol=1e-4, rtol=1e-4)
+
+
+def test_feature_map_loss_is_the_share_of_each_channel_that_is_unexplained():
+    wanted, noise = torch.randn(2, 50, 3, 4, 4, generator=torch.Generator().manual_seed(0))
+    scales = torch.tensor([1.0, 10, 100]).view(3, 1, 1)
+    maps, wanted = scales * wanted + noise, scales * wanted
+    explained = r2_score(*(each.permute(0, 2, 3, 1).flatten(0, 2) for each in (wanted, maps)))
+    assert feature_map_loss(maps, wanted).item() == pytest.approx(1 - explained, rel=0.01)
+    assert feature_map_loss(resize(wanted, [3, 3], antialias=True), wanted) < 1e-9
 
 
 def test_teachers_features_become_their_principal_components():
