@@ -22,7 +22,7 @@ _NEED_FLOAT = {
 }
 # Multiplications for each value that goes in or comes out. With fewer, as in a depthwise
 # convolution, converting the values takes longer than integer arithmetic saves.
-_WIDE = 40
+_WIDE = 32
 
 
 def weighted_layers(network: Network) -> dict[str, Layer]:
