@@ -15,7 +15,8 @@ from skinedge.support.storage import StrPath, overlaid, packaged_toml, read_toml
 from skinedge.training.teachers import wants_own_teacher
 
 _EAGER = {"training": {"compile": False}}
-_OF_CONVERTING = {"integer_only", "mlp_ratio", "kernel_size", "dropout", "drop_path"}
+_UNPRUNED = {"mlp_ratio": 4, "kernel_size": 7}
+_OF_CONVERTING = {"integer_only", "dropout", "drop_path", *_UNPRUNED}
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,8 @@ def teacher_settings(student: Settings) -> Settings:
 
 
 def _asks_for_pruning(changes: Mapping[str, Any]) -> bool:
-    return bool({"mlp_ratio", "kernel_size"} & changes.get("model", {}).keys())
+    model = changes.get("model", {})
+    return any(model.get(key, whole) != whole for key, whole in _UNPRUNED.items())
 
 
 def _suited_to(backbone: str, preset: Settings) -> Settings:
