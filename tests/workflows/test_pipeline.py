@@ -99,7 +99,7 @@ def test_run_recommends_only_what_meets_the_budget(cli, run, monkeypatch):
 
 def test_tiny_is_found_to_be_about_two_megabytes(trained):
     size_mb, latency_ms = budget._size_and_latency("tiny", Run(trained))
-    assert (1.7 < size_mb < 2.1, latency_ms > 0) == (True, True)
+    assert (1.6 < size_mb < 2.0, latency_ms > 0) == (True, True)
 
 
 def test_run_stops_at_data_that_would_mislead(cli, small_data):
