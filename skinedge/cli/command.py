@@ -78,7 +78,7 @@ def _show_and_save(result: Any, paths: dict[str, Path]) -> None:
 
     renderers: dict[str, Callable[[], str]] = {
         # A list of numbers goes on one line: raw outputs would otherwise take a million.
-        "json": lambda: re.sub(r"\n +(?=[-\d])", "", result.model_dump_json(indent=2)) + "\n",
+        "json": lambda: re.sub(r"\n +(?=[-\d])", "", result.as_json()) + "\n",
         "junit": lambda: formats.as_junit(verdicts.junit_suites(result)),
         "markdown": lambda: formats.as_markdown(verdicts.pull_request(result)),
     }

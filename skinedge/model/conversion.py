@@ -101,8 +101,9 @@ def _fit_block(
 
     output = _each(theirs, their_input)
     hidden = nn.Sequential(ours.norm, widen, ours.mlp.act)
-    some = filtered[: math.ceil(_ROWS_FOR_PRUNING / filtered[0, 0].numel())]
-    prune_units(ours.mlp, _rows(hidden(some)), round(mlp_ratio * widen.in_channels))
+    if (units := round(mlp_ratio * widen.in_channels)) < widen.out_channels:
+        some = filtered[: math.ceil(_ROWS_FOR_PRUNING / filtered[0, 0].numel())]
+        prune_units(ours.mlp, _rows(hidden(some)), units)
     _fit_convolution(narrow, hidden, filtered, output - our_input)
     return output
 

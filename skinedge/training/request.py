@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from skinedge.artifacts.run import Run
-from skinedge.artifacts.settings import DEFAULT_PRESET, Settings, preset_settings
+from skinedge.artifacts.settings import DEFAULT_PRESET, ModelSettings, Settings, preset_settings
 from skinedge.evidence.fitness import require_known_figures
 from skinedge.model.backbone import family_of, has_fixed_size
 from skinedge.model.conversion import CONVERTIBLE, is_convertible
@@ -15,7 +15,7 @@ from skinedge.support.storage import StrPath, overlaid, packaged_toml, read_toml
 from skinedge.training.teachers import wants_own_teacher
 
 _EAGER = {"training": {"compile": False}}
-_UNPRUNED = {"mlp_ratio": 4, "kernel_size": 7}
+_UNPRUNED = {key: ModelSettings.model_fields[key].default for key in ("mlp_ratio", "kernel_size")}
 _OF_CONVERTING = {"integer_only", "dropout", "drop_path", *_UNPRUNED}
 
 

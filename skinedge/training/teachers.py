@@ -107,15 +107,12 @@ class Teachers:
         batch = draw(similarity, size, views)
         if self.stored is None:
             return batch
-        logits, embedding, _ = (
-            each if each is None else each[batch.images] for each in self.stored
-        )
-        assert logits is not None
+        logits, embedding, maps = self.stored.logits[batch.images], self.stored.embedding, None
+        if embedding is not None:
+            embedding = embedding[batch.images]
         if live := batch.taught:
-            logits = logits.lerp(live.logits, self.live_share)
-        return batch._replace(
-            taught=Targets(logits, embedding, live.feature_maps if live else None)
-        )
+            logits, maps = logits.lerp(live.logits, self.live_share), live.feature_maps
+        return batch._replace(taught=Targets(logits, embedding, maps))
 
 
 def targets_from(answers: Sequence[Answers], embedding_size: int, hardware: Hardware) -> Targets:
