@@ -15,6 +15,7 @@ enum {
   LARGEST_BLOCK = 16, /* whose sum just fits in 16 bits */
   LONGEST_SIDE = 65535,
   CACHE_LINE = 64,
+  RUN = 2 * CACHE_LINE, /* the bytes of each row that are added between prefetches */
 };
 
 /* Any x86 computer gets the plain code, and one with AVX2 a quicker copy of it. */
@@ -46,7 +47,7 @@ typedef struct {
   int32_t *weights;
 } Taps;
 
-static double triangle(double distance) { return fmax(1 - fabs(distance), 0); }
+static double triangle(double distance) { return Py_MAX(1 - fabs(distance), 0); }
 
 /* Runs are padded with zero weights to one length, so that the loops over them never mispredict. */
 static Taps taps_for(size_t length, size_t size) {
@@ -71,21 +72,29 @@ static Taps taps_for(size_t length, size_t size) {
 
 static uint8_t level(int32_t sum) { return (uint8_t)Py_MIN(sum >> FRACTION_BITS, 255); }
 
+static inline uint16_t column_sum(const uint8_t *top, size_t stride, int count) {
+  uint16_t sum = 0;
+  for (int row = 0; row < count; row++) sum += top[row * stride];
+  return sum;
+}
+
+/* Memory is slower than this loop and the next, so each has half of the `coming` rows fetched. */
 static inline void add_rows(const uint8_t *rows, size_t stride, int count, size_t length,
-                            uint16_t *__restrict sums) {
-  for (size_t i = 0; i < length; i++) {
-    uint16_t sum = 0;
-    for (int row = 0; row < count; row++) sum += rows[row * stride + i];
-    sums[i] = sum;
+                            uint16_t *__restrict sums, const uint8_t *coming) {
+  for (; length >= RUN; length -= RUN, rows += RUN, sums += RUN) {
+    for (int row = 0; row < count; row++, coming += CACHE_LINE) PREFETCH(coming);
+    for (size_t i = 0; i < RUN; i++) sums[i] = column_sum(rows + i, stride, count);
   }
+  for (size_t i = 0; i < length; i++) sums[i] = column_sum(rows + i, stride, count);
 }
 
 /* Four 16-bit sums fit in a word, so one addition serves a whole pixel. The fourth is not used. */
 static inline void average_blocks(const uint16_t *sums, size_t width, int across, int down,
-                                  uint16_t *means) {
+                                  uint16_t *means, const uint8_t *coming) {
   const uint64_t each = 0x0001000100010001, half = each * (across * down / 2);
   const int shift = ilogb(across * down);
-  for (size_t block = 0; block < width; block++) {
+  for (size_t block = 0; block < width; block++, coming += 3 * across * down / 2) {
+    PREFETCH(coming);
     uint64_t total = half, pixel;
     for (int column = 0; column < across; column++, sums += 3) {
       memcpy(&pixel, sums, sizeof pixel);
@@ -96,13 +105,9 @@ static inline void average_blocks(const uint16_t *sums, size_t width, int across
   }
 }
 
-/* Meanwhile it has the frame's `coming` bytes fetched, since memory is slower than this loop. */
-static void filter_across(const uint16_t *means, Taps taps, size_t size, int red, uint8_t *to,
-                          const uint8_t *coming, size_t length) {
+static void filter_across(const uint16_t *means, Taps taps, size_t size, int red, uint8_t *to) {
   const int32_t *weight = taps.weights;
-  const size_t share = length / size;
-  for (size_t place = 0; place < size; place++, to += 3, coming += share) {
-    for (size_t byte = 0; byte < share; byte += CACHE_LINE) PREFETCH(coming + byte);
+  for (size_t place = 0; place < size; place++, to += 3) {
     const uint16_t *pixel = means + 4 * taps.first[place];
     Sums sums = {HALF, HALF, HALF, HALF};
     for (size_t tap = 0; tap < taps.count; tap++, pixel += 4, weight++) ADD(sums, *weight, pixel);
@@ -138,11 +143,11 @@ static int resize(const uint8_t *frame, size_t stride, size_t width, size_t heig
   for (size_t i = 0; i < Py_ARRAY_LENGTH(held); i++) has_memory &= held[i] != NULL;
 
   for (size_t row = 0; row < height && has_memory; row++) {
-    const uint8_t *top = frame + row * down * stride;
-    WITH_CONSTANT(down, add_rows(top, stride, side, 3 * width * across, sums));
-    WITH_CONSTANT(across, average_blocks(sums, width, side, down, means));
-    filter_across(means, columns, size, red, narrow + 3 * size * row, top + down * stride,
-                  row + 1 < height ? down * stride : 0);
+    const size_t band = down * stride;
+    const uint8_t *top = frame + row * band, *coming = row + 1 < height ? top + band : top;
+    WITH_CONSTANT(down, add_rows(top, stride, side, 3 * width * across, sums, coming));
+    WITH_CONSTANT(across, average_blocks(sums, width, side, down, means, coming + band / 2));
+    filter_across(means, columns, size, red, narrow + 3 * size * row);
   }
   if (has_memory) filter_down(narrow, rows, size, totals, to);
   for (size_t i = 0; i < Py_ARRAY_LENGTH(held); i++) free(held[i]);

@@ -4,6 +4,7 @@ It reads each pixel once, where the antialiased filter that follows would weigh 
 powers of two and means are rounded half up, so Pillow, C, Java and C++ give the same levels.
 """
 
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from PIL import Image
 
 # Installing leaves it out where there is no C compiler.
 HAS_COMPILED_RESIZE = find_spec("skinedge.pictures._resize") is not None
+if HAS_COMPILED_RESIZE:
+    from skinedge.pictures._resize import binned_then_filtered
 
 # The filter needs pixels to spare, or the blocks' aliasing would reach the model.
 _LEAST_OVERSAMPLING = 1.5
@@ -24,6 +27,7 @@ class Block(NamedTuple):
     height: int = 1
 
     @classmethod
+    @lru_cache  # a camera's frames all have one shape
     def largest(cls, width: int, height: int, input_size: int) -> "Block":
         def side(length: int) -> int:
             fitting = (n for n in _SIDES if length // n >= _LEAST_OVERSAMPLING * input_size)
@@ -49,7 +53,5 @@ def compiled_resize(
     bgr: bool = False,
 ) -> NDArray[np.uint8]:
     """Bin and filter rows of three-byte pixels. `sides` are the width and the height."""
-    from skinedge.pictures._resize import binned_then_filtered
-
     resized = binned_then_filtered(levels, sides[::-1], block, size, bgr)
-    return np.frombuffer(resized, np.uint8).reshape(size, size, 3)
+    return np.ndarray((size, size, 3), np.uint8, resized)
