@@ -5,8 +5,9 @@ libraries repeat them, and tests/conformance holds all three to the same cases.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from skinedge.artifacts.outputs import UNFAMILIARITY, Outputs
 from skinedge.pictures.images import Pixels
 from skinedge.statistics.classification import Floats, Mask
 from skinedge.support.console import some_of, warn
+
+Share = TypeVar("Share", float, Floats)  # one image's, or one for each of many
 
 _CLEARLY_MALIGNANT = 0.5
 # In levels of 255.
@@ -61,15 +64,15 @@ class DecisionRule:
         """For one image's outputs, or for each row of several. NaN is beyond any limit."""
         if self.unfamiliarity_limit is None:
             return np.zeros(outputs["probabilities"].shape[:-1], np.bool_)
-        return ~(outputs[UNFAMILIARITY][..., 0].astype(np.float64) <= self.unfamiliarity_limit)
+        return np.logical_not(self._admits(outputs[UNFAMILIARITY][..., 0].astype(np.float64)))
 
     def of_image(self, outputs: Outputs, pixels: Pixels) -> Prediction:
-        if self.refused(outputs):
-            found = replace(Prediction.refusal(reason_for(pixels)), embedding=outputs["embedding"])
-        else:
-            found = self._prediction(outputs["probabilities"], outputs["embedding"], doubt=False)
-        score = float(outputs[UNFAMILIARITY][0]) if UNFAMILIARITY in outputs else None
-        return replace(found, unfamiliarity=score)
+        """In plain numbers: after a model has run, a NumPy call costs as much as a small layer."""
+        score = outputs[UNFAMILIARITY].item() if UNFAMILIARITY in outputs else None
+        if self._admits(math.nan if score is None else score):
+            return self._prediction(outputs["probabilities"], outputs["embedding"], False, score)
+        refusal = Prediction.refusal(reason_for(pixels))
+        return replace(refusal, embedding=outputs["embedding"], unfamiliarity=score)
 
     def of_lesion(self, photos: Sequence[Prediction]) -> LesionPrediction:
         answer, assessed = photos[0], [photo for photo in photos if photo.assessable]
@@ -99,24 +102,40 @@ class DecisionRule:
 
     def flagged(self, malignant: Floats, doubt: Mask | bool) -> Mask:
         """Doubt is flagged at any threshold, so that it never reassures."""
-        return np.asarray(doubt | (malignant >= (self.flag.threshold if self.flag else math.inf)))
+        return np.asarray(self._flags(malignant, doubt))
 
-    def _prediction(self, probabilities: Floats, embedding: Floats, doubt: bool) -> Prediction:
-        codes = [entry.code for entry in self.classes]
-        malignant = malignant_probability(probabilities, self.classes)
+    def _flags(self, malignant: Floats | float, doubt: Mask | bool) -> Mask | bool:
+        return doubt | (malignant >= (self.flag.threshold if self.flag else math.inf))
+
+    def _admits(self, unfamiliarity: Floats | float) -> Mask | bool:
+        return self.unfamiliarity_limit is None or unfamiliarity <= self.unfamiliarity_limit
+
+    def _prediction(
+        self, probabilities: Floats, embedding: Floats, doubt: bool, score: float | None = None
+    ) -> Prediction:
+        codes, shares = [entry.code for entry in self.classes], probabilities.tolist()
+        malignant = _malignant_sum(shares, self.classes, 0.0)
         return Prediction(
-            label=codes[probabilities.argmax()],
-            probabilities=dict(zip(codes, probabilities.tolist(), strict=True)),
-            malignant=float(malignant) if any(c.malignant for c in self.classes) else None,
-            flagged=bool(self.flagged(malignant, doubt)) if self.flag or doubt else None,
+            label=codes[shares.index(max(shares))],
+            probabilities=dict(zip(codes, shares, strict=True)),
+            malignant=malignant if any(entry.malignant for entry in self.classes) else None,
+            flagged=bool(self._flags(malignant, doubt)) if self.flag or doubt else None,
             embedding=embedding,
+            unfamiliarity=score,
         )
 
 
 def malignant_probability(probabilities: Floats, classes: ClassTable) -> Floats:
+    columns = np.moveaxis(probabilities.astype(np.float64), -1, 0)
+    return np.asarray(_malignant_sum(columns, classes, np.zeros(columns.shape[1:])))
+
+
+def _malignant_sum(shares: Iterable[Share], classes: ClassTable, total: Share) -> Share:
     """Doubt is not benign, so a class of unknown malignancy counts too."""
-    counted = [entry.malignant is not False for entry in classes]
-    return np.asarray(probabilities[..., counted].sum(axis=-1, dtype=np.float64))
+    for share, entry in zip(shares, classes, strict=True):
+        if entry.malignant is not False:
+            total = total + share
+    return total
 
 
 def reason_for(pixels: Pixels) -> str:

@@ -14,8 +14,9 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 import skinedge
-from skinedge.answers import DecisionRule, reason_for
+from skinedge.answers import DecisionRule, malignant_probability, reason_for
 from skinedge.artifacts.bundle import FlagRule
+from skinedge.artifacts.classes import isic_classes
 from skinedge.artifacts.settings import Standards
 from skinedge.data.synthetic import one_of_each_class
 from skinedge.evidence.device import Device
@@ -42,6 +43,25 @@ def test_the_limit_itself_is_assessed_and_nan_is_not():
         True,
     ]
     assert not DecisionRule(TWO_CLASSES).refused(outputs).any()
+
+
+def test_one_picture_gets_the_very_answer_that_it_gets_among_many():
+    classes, random = isic_classes(), np.random.default_rng(0)
+    outputs = {
+        "probabilities": np.float32(random.dirichlet([0.05] * len(classes), 400)),
+        "unfamiliarity": np.float32([1, 2, 2.1, np.nan] * 100)[:, None],
+        "embedding": np.ones((400, 2)),
+    }
+    malignant = malignant_probability(outputs["probabilities"], classes)
+    flag = FlagRule(threshold=float(malignant[0]), sensitivity=0.95)
+    # In float32 this limit rounds to the score 2.1, which lies just above it.
+    rule = DecisionRule(classes, flag, float(np.float32(2.1)) - 1e-9)
+    refused, dark = rule.refused(outputs), np.zeros((8, 8, 3), np.uint8)
+    assert refused.tolist() == [False, False, True, True] * 100
+    for row, flagged in enumerate(rule.flagged(malignant, refused)):
+        one = rule.of_image({name: each[row] for name, each in outputs.items()}, dark)
+        assert (one.assessable, one.flagged) == (not refused[row], flagged)
+        assert one.malignant == (None if refused[row] else malignant[row])
 
 
 @pytest.mark.parametrize(
