@@ -136,15 +136,21 @@ def test_student_starts_from_its_own_teacher_after_an_interruption(
 
     images, name = Dataset.of_run(student, "train"), "stages.1.blocks.0.conv_dw.bias"
     original = trained_network(teacher)
-    unpruned = student.settings.changed({"model": {"kernel_size": 7}})  # which keeps that bias
+
+    def started_from(weights):
+        """The network, and a bias from before pruning refitted it."""
+        with mock.patch("skinedge.training.initial.converted", wraps=converted) as convert:
+            settings = student.settings.changed({"model": {"weights": weights}})
+            network = initial_network(settings, images)
+        twin = converted(*convert.call_args.args)
+        assert torch.equal(network.trunk.layers.get_parameter(name), twin.get_parameter(name))
+        return network, convert.call_args.args[0].get_parameter(name)
+
     for weights in ("atto.safetensors", "pretrained"):
-        network = initial_network(unpruned.changed({"model": {"weights": weights}}), images)
-        start = network.trunk.layers.get_parameter(name)
+        network, start = started_from(weights)
         assert torch.equal(start, original.trunk.layers.get_parameter(name))
         heads = (each.branches.classify.weight for each in (network, original))
         assert torch.equal(*heads) == (preset == "edge")
     other = load_file("atto.safetensors") | {name: start.detach() + 1}
     save_file(other, "other.safetensors")
-    from_file = unpruned.changed({"model": {"weights": "other.safetensors"}})
-    start = initial_network(from_file, images).trunk.layers.get_parameter(name)
-    assert torch.equal(start, other[name])
+    assert torch.equal(started_from("other.safetensors")[1], other[name])
