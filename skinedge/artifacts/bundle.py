@@ -167,13 +167,17 @@ class Bundle:
         return sum(path.stat().st_size for path in self.model_files) / 1e6
 
     @cached_property
+    def run_folder(self) -> Path | None:
+        """The run's folder that it lies in. That run may have been trained further since."""
+        parents = self.folder.resolve().parents[:2]
+        return next((folder for folder in parents if (folder / RUN_FILE).is_file()), None)
+
+    @cached_property
     def enclosing_run(self) -> "Run | None":
-        """The run whose folder it lies in. That run may have been trained further since."""
         from skinedge.artifacts.run import Run
 
-        folders = filter(Run.exists, self.folder.resolve().parents[:2])
         try:
-            return next(map(Run, folders), None)
+            return Run(self.run_folder) if self.run_folder else None
         except InputError as error:  # a bundle works alone, and other programs write run.json too
             warn(f"{self.folder} could not be compared with its run. {error}")
             return None
@@ -227,14 +231,13 @@ def _has_hash(path: Path, expected: str | None) -> bool:
 
 def _may_be_outdated(bundle: Bundle) -> bool:
     """Most bundles lie in no run or match its reference, which shows without opening the run."""
-    for folder in bundle.folder.resolve().parents[:2]:
-        if (folder / RUN_FILE).is_file():
-            try:
-                reference = read_json(own_file(folder, f"{REFERENCE}/{MANIFEST}"))
-            except InputError:
-                return True
-            return reference.get("checkpoint_sha256") != bundle.manifest.checkpoint_sha256
-    return False
+    if bundle.run_folder is None:
+        return False
+    try:
+        reference = read_json(own_file(bundle.run_folder, f"{REFERENCE}/{MANIFEST}"))
+    except InputError:
+        return True
+    return reference.get("checkpoint_sha256") != bundle.manifest.checkpoint_sha256
 
 
 def _require_current(bundle: Bundle) -> None:
