@@ -114,9 +114,9 @@ def test_no_teacher_is_trained_where_none_could_be_converted(change):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("preset", "live_shares"), [("edge", {0.5}), ("tiny", set())])
+@pytest.mark.parametrize("preset", ["edge", "tiny"])
 def test_student_starts_from_its_own_teacher_after_an_interruption(
-    cli, small_data, trained, monkeypatch, preset, live_shares
+    cli, small_data, trained, monkeypatch, preset
 ):
     save_file(awake_convnext().state_dict(), "atto.safetensors")
     Path("small.toml").write_text("model.input_size = 32\nteacher = {input_size = 32, epochs = 1}")
@@ -128,7 +128,7 @@ def test_student_starts_from_its_own_teacher_after_an_interruption(
     with mock.patch.object(Teachers, "draw", autospec=True, side_effect=Teachers.draw) as ask:
         assert cli(*train, "--resume").code == 0
     asked = (call.args[0] for call in ask.call_args_list)
-    assert {each.live_share for each in asked if each.live} == live_shares
+    assert {each.live_share for each in asked if each.live} == {0.5}
     student, teacher = map(Run, sorted(Path("runs").resolve().iterdir()))
     assert student.settings.teachers == (str(trained), str(teacher.folder))
     assert not wants_own_teacher(student.settings)
