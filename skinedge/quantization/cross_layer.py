@@ -20,6 +20,8 @@ from skinedge.model.network import Network
 from skinedge.pictures.images import Pixels
 from skinedge.quantization.equalisation import ChannelScale, balancing_factors, channel_ranges
 
+# The weights take on most of the unevenness, since rounding them causes far less of the error.
+_STRENGTH = 0.8
 _PASSING_LAYERS = (nn.ReLU, nn.Identity, nn.MaxPool2d, nn.Dropout)
 _PASSING_FUNCTIONS = (operator.add, operator.iadd, torch.add, torch.relu, functional.relu)
 
@@ -45,7 +47,7 @@ def equalise_across_layers(network: Network, images: Pixels) -> nn.Module:
         reach = torch.stack(list(ends)).abs().amax(0)
         # A depthwise layer has a range for each channel's weights, so it takes any factor.
         mixing = [conv.weight.transpose(0, 1).flatten(1) for conv in readers if conv.groups == 1]
-        factors = balancing_factors(reach, torch.cat(mixing, 1) if mixing else None)
+        factors = balancing_factors(reach, torch.cat(mixing, 1) if mixing else None, _STRENGTH)
         for conv in writers:
             conv.weight.div_(factors.view(-1, 1, 1, 1))
             if conv.bias is not None:

@@ -26,6 +26,7 @@ from skinedge.training.optimizers import set_learning_rate
 _LEAST_USEFUL_TRAVEL = 0.1
 # So that a layer's output is still in the cache when the next layer reads it.
 _IMAGES_AT_ONCE_ON_A_CPU = 8
+_SMOOTHING = 1e-4  # keeps the root's gradient finite where there is no error
 
 
 def fine_tune(
@@ -98,11 +99,14 @@ def distillation_loss(
     soft, soft_target = (
         (each.logits / recipe.temperature).log_softmax(1) for each in (outputs, target)
     )
-    divergence = functional.kl_div(soft, soft_target, reduction="batchmean", log_target=True)
+    divergences = functional.kl_div(soft, soft_target, reduction="none", log_target=True).sum(1)
+    # The chance that an answer changes goes with the size of its error, and a divergence with the
+    # square. Without the root, a few odd pictures would widen the ranges for all.
+    answer_error = (recipe.temperature**2 * divergences + _SMOOTHING).sqrt().mean()
     embedding_error = (outputs.embedding - target.embedding).square().sum(1).mean()
     feature_error = functional.mse_loss(features, target_features) / target_features.square().mean()
     loss: Tensor = (
-        recipe.temperature**2 * divergence
+        answer_error
         + recipe.embedding_weight * embedding_error
         + recipe.feature_weight * feature_error
     )

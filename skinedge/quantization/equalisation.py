@@ -58,11 +58,11 @@ def equalise(network: Network, layers: Mapping[str, Layer], images: Pixels) -> N
         layer.weight.mul_(factors.view(along_channels))
 
 
-def balancing_factors(reach: Tensor, weights: Tensor | None) -> Tensor:
+def balancing_factors(reach: Tensor, weights: Tensor | None, strength: float = _STRENGTH) -> Tensor:
     """What to divide each channel by. `weights` has a row for each, unless they can take it all."""
     if weights is None:
         return _floored(reach)
-    return _floored(reach) ** _STRENGTH / _floored(weights.norm(dim=1)) ** (1 - _STRENGTH)
+    return _floored(reach) ** strength / _floored(weights.norm(dim=1)) ** (1 - strength)
 
 
 def _floored(sizes: Tensor) -> Tensor:
