@@ -36,7 +36,7 @@ def show_speed(field: Field, photos: list[Path]) -> dict[tuple[str, str], float]
     alone = median_ms({name: partial(c.infer, c.read(photos[0])) for name, c in first.items()})
     turns = {name: itertools.cycle(photos) for name in first}
     whole = median_ms({n: lambda n=n: first[n].from_file(next(turns[n])) for n in first})
-    started = median_processes({n: [*c.command, photos[0]] for n, c in first.items()}, rounds=9)
+    started = median_processes({n: [*c.command, photos[0]] for n, c in first.items()}, rounds=41)
     print(
         "\n| Model | Model ms | File to answer ms | Speed over the INT8 baseline | Size MB "
         "| Memory MB | Cold start s |\n" + "|---" * 7 + "|"
