@@ -1,6 +1,7 @@
 """Quantization-aware training (QAT), in which the FP32 network is the teacher."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,7 +12,11 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from skinedge.artifacts.quantized import FineTuningRecipe, Recipe
+from skinedge.artifacts.run import Run
+from skinedge.artifacts.settings import Settings
 from skinedge.compression.folding import fold
+from skinedge.data.dataset import Dataset
+from skinedge.hardware import Hardware
 from skinedge.model.network import Network
 from skinedge.quantization.fake_quant import quantizers
 from skinedge.quantization.layers import Layer
@@ -21,12 +26,23 @@ from skinedge.support.errors import WorkError
 from skinedge.training.batches import Batches
 from skinedge.training.optimizers import set_learning_rate
 
+_SMALL_BATCH = 8
 # Adam moves a weight by about the learning rate in a step. Over a cosine schedule whose steps times
 # rate come to less than this, a weight that starts on an integer hardly ever gets to the next.
 _LEAST_USEFUL_TRAVEL = 0.1
-# So that a layer's output is still in the cache when the next layer reads it.
-_IMAGES_AT_ONCE_ON_A_CPU = 8
 _SMOOTHING = 1e-4  # keeps the root's gradient finite where there is no error
+
+
+def qat_batch_size(settings: Settings) -> int:
+    """Small batches save time. An integer network is quick anyway, and `edge` loses by them."""
+    return settings.sampling.batch_size if settings.model.integer_only else _SMALL_BATCH
+
+
+def qat_batches(training: Dataset, run: Run, hardware: Hardware) -> Batches:
+    """The run's own views, in batches that its processes can share."""
+    size = math.ceil(qat_batch_size(run.settings) / distributed.size()) * distributed.size()
+    changes = {"sampling": {"batch_size": size}, "loss": {"consistency": 0}}
+    return Batches(training, run.settings.changed(changes), hardware, run.replayed)
 
 
 def fine_tune(
@@ -66,13 +82,10 @@ class QatTrainer:
         """Return the loss without waiting for the device."""
         set_learning_rate(self._optimizer, "cosine", progress)
         self._optimizer.zero_grad()
-        total = pixels.new_zeros(())
-        for part in pixels.split(_IMAGES_AT_ONCE_ON_A_CPU if pixels.is_cpu else len(pixels)):
-            loss = self._loss(part)
-            (loss * len(part) / len(pixels)).backward()
-            total += loss.detach()
+        loss: Tensor = self._loss(pixels)
+        loss.backward()
         self._optimizer.step()
-        return total
+        return loss.detach()
 
 
 class _Loss(nn.Module):

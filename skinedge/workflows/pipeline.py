@@ -17,6 +17,7 @@ from skinedge.evidence.reference import reference_answers
 from skinedge.evidence.store import decision_of
 from skinedge.evidence.testset import recorded_test_split
 from skinedge.export.bundles import export_bundles, target_writers
+from skinedge.quantization.qat import qat_batch_size
 from skinedge.report.page import write_report
 from skinedge.support.console import note
 from skinedge.support.errors import InputError
@@ -182,10 +183,11 @@ def after_training(settings: Settings, targets: Collection[Target]) -> Estimate:
     benched = sum(len(each.precisions) for each in targets if not each.simulator)
 
     def estimate(pace: Pace) -> float:
-        qat = tuning.epochs * min(pace.epoch, tuning.most_steps * pace.step) * _QAT_SLOWDOWN
+        step = pace.step * qat_batch_size(settings) / settings.sampling.batch_size
+        tuned = tuning.epochs * min(pace.epoch, tuning.most_steps * step) * _QAT_SLOWDOWN
         images = benched * (_TIMED_IMAGES + pace.test_images / usable_cores())
         seconds = _SECONDS + _SECONDS_A_BUNDLE * bundles
-        quantizing = qat + _CALIBRATION_IMAGES * pace.image
+        quantizing = tuned + _CALIBRATION_IMAGES * pace.image
         return quantizes * quantizing + images * pace.image + seconds * pace.second
 
     return estimate

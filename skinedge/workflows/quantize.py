@@ -34,14 +34,13 @@ from skinedge.model.network import Network
 from skinedge.pictures.images import Pixels, read_image
 from skinedge.quantization.prepare import prepare
 from skinedge.quantization.ptq.calibration import calibrate, calibration_set
-from skinedge.quantization.qat import fine_tune
+from skinedge.quantization.qat import fine_tune, qat_batches
 from skinedge.quantization.sensitivity import layer_sensitivities
 from skinedge.statistics.classification import Floats, Indices, accuracies, agreement, divergence
 from skinedge.support import distributed
 from skinedge.support.console import note, some_of
 from skinedge.support.errors import InputError, WorkError
 from skinedge.support.storage import StrPath, sha256_of, staged, write_csv, write_record
-from skinedge.training.batches import Batches
 
 # An unsure model changes many predictions by a hair, so both must be beyond these.
 _RUINED_AGREEMENT, _RUINED_DIVERGENCE = 0.9, 0.05
@@ -124,7 +123,7 @@ class Quantizer:
         self.run = run
         self.hardware = Hardware.in_fp32(run.settings.training)
         self.training, self.validation = dataset.only("train"), dataset.only("val")
-        self.batches = Batches(self.training, run.settings, self.hardware, run.replayed)
+        self.batches = qat_batches(self.training, run, self.hardware)
         self.validation_pixels = cached_pixels(self.validation, run.settings.model.input_rule)
         self.teacher = self.hardware.place(trained_network(run))
         self.fp32_probabilities = stored_outputs(run, "val")["probabilities"]

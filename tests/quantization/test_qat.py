@@ -1,5 +1,6 @@
 """Fake quantization, and training through it."""
 
+import math
 from types import SimpleNamespace
 
 import pytest
@@ -8,10 +9,13 @@ from helpers import INTEGER_CONVNEXT, lifelike_network
 from int8 import RECIPE, calibrated, recipe_with, spots
 from nncf.torch.quantization.reference import torch_executor
 
+from skinedge.artifacts.run import Run
+from skinedge.artifacts.settings import preset_settings
+from skinedge.data.dataset import Dataset
 from skinedge.hardware import CPU
 from skinedge.model.inference import predict
 from skinedge.quantization.fake_quant import FakeQuantize, quantizers
-from skinedge.quantization.qat import QatTrainer, fine_tune
+from skinedge.quantization.qat import QatTrainer, fine_tune, qat_batch_size, qat_batches
 from skinedge.statistics.classification import divergence
 
 IMAGES = spots(32)
@@ -70,3 +74,18 @@ def test_weights_are_trained_only_if_they_can_reach_another_integer(
     QatTrainer(student, teacher, recipe, steps).step(CPU.batch(IMAGES), progress=0.5)
     assert not torch.equal(conv.bias, bias)
     assert torch.equal(conv.weight, weights) != trains_weights
+
+
+@pytest.mark.parametrize(("processes", "size"), [(1, 8), (3, 9), (16, 16)])
+def test_qat_takes_small_batches_that_its_processes_can_share(
+    processes, size, trained, monkeypatch
+):
+    run = Run(trained)
+    monkeypatch.setattr("skinedge.support.distributed.size", lambda: processes)
+    batches = qat_batches(Dataset.of_run(run, "train"), run, CPU)
+    assert batches.per_epoch == math.ceil(len(run.cases("train")) / size)
+
+
+@pytest.mark.parametrize(("preset", "size"), [("accurate", 8), ("edge", 32), ("tiny", 32)])
+def test_an_integer_network_keeps_its_whole_batches(preset, size):
+    assert qat_batch_size(preset_settings(preset)) == size

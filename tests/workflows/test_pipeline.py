@@ -95,8 +95,9 @@ def test_run_recommends_only_what_meets_the_budget(cli, run):
 
     result = cli(*command, "--max-latency", 0.001)
     assert (result.code, json.loads(Path("r.json").read_text())["deploy"]) == (1, None)
-    assert "ms against a budget of 0.001" in result.out
-    assert "Try `--preset tiny` with another --out" in result.out
+    said = " ".join(result.out.split())  # where it wraps depends on which bundle was fastest
+    assert "ms against a budget of 0.001" in said
+    assert "Try `--preset tiny` with another --out" in said
     assert "Do not deploy" in (run / "report.html").read_text()
     assert "max_size" in cli(*command, "--max-size", -1).err
 

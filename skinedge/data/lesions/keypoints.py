@@ -187,7 +187,7 @@ def _is_overlay(here: Places, there: Places) -> bool:
 
 def _cell_count(*pictures: NDArray[np.generic]) -> int:
     """Of the picture whose places lie in the fewest."""
-    return min(len(np.unique(_cells(places))) for places in pictures)
+    return min(len(set(_cells(places).tolist())) for places in pictures)
 
 
 def _cells(places: NDArray[np.generic]) -> Indices:
@@ -203,12 +203,16 @@ def _candidates(keypoints: Sequence[Keypoints], sides: Indices) -> list[list[int
     shape, codes = (len(picture_of), len(picture_of), 2), np.empty(0, np.int64)
     for close in _close_pairs(descriptors, np.repeat(sides[picture_of], 2)):
         keypoint, view = np.divmod(close.T, 2)
-        codes = np.union1d(codes, np.ravel_multi_index((*keypoint, view[0] ^ view[1]), shape))
+        found = np.ravel_multi_index((*keypoint, view[0] ^ view[1]), shape)
+        codes = np.sort(np.concatenate([codes, found]))  # union1d hashes, which is far slower
+        codes = codes[np.diff(codes, prepend=-1) > 0]
     one, other, mirrored = np.unravel_index(codes, shape)
     places = np.concatenate([each["place"] for each in keypoints]).astype(np.int16)
     unmoved = (np.abs(places[one] - places[other]).max(1) <= _UNMOVED) & (mirrored == 0)
-    links = np.column_stack([picture_of[one], picture_of[other], mirrored, unmoved])
-    links, votes = np.unique(links, axis=0, return_counts=True)
+    kinds = len(keypoints), len(keypoints), 2, 2
+    codes = np.ravel_multi_index((picture_of[one], picture_of[other], mirrored, unmoved), kinds)
+    codes, votes = np.unique(codes, return_counts=True)
+    links = np.column_stack(np.unravel_index(codes, kinds))
     # Keypoints that have not moved hold a ballot apart, or an overlay would outvote every copy.
     ballots = 2 * links[:, 1] + links[:, 3]
     order = np.lexsort((-votes, ballots))
