@@ -13,7 +13,7 @@ from onnx_ir.passes.common import NameFixPass, RemoveUnusedNodesPass
 from skinedge.export.graphs import Chain, constant, only_consumer, replace, source, store
 from skinedge.export.matrix_products import CHANNELS_FIRST, CHANNELS_LAST, patch_multiplied_by
 
-_FEW_POSITIONS = 32
+_FEW_POSITIONS = 64
 _ELEMENTWISE = ("Add", "Mul", "Div", "Erf", "Cast", "DequantizeLinear")
 
 

@@ -1,8 +1,9 @@
 """Adding and removing quantizer nodes, so that a runtime finds them where it expects them."""
 
+import numpy as np
 import onnx_ir as ir
 
-from skinedge.export.graphs import constant, only_consumer, replace, source
+from skinedge.export.graphs import constant, integer_weights, only_consumer, replace, source, store
 from skinedge.quantization.fake_quant import DOMAIN, OP_TYPE, QuantParams
 
 # These only pick or move values, so their output has their input's quantization parameters.
@@ -43,6 +44,46 @@ def drop_quantizers_before_residual_adds(graph: ir.Graph) -> None:
             if marker and conv and conv.op_type == "Conv" and only_consumer(only_consumer(conv)):
                 replace(graph, marker)
                 break
+
+
+def centre_rectified_ranges(graph: ir.Graph) -> None:
+    """Give a ReLU's output all of int8, of which a symmetric range would leave half unused.
+
+    The convolution before it subtracts 128 steps in its bias, and those after it add them back.
+    The quantizer then saturates just where the ReLU did, which is no longer needed.
+    """
+    for relu in [node for node in graph if node.op_type == "Relu"]:
+        writer, marker = source(relu), only_consumer(relu)
+        params = QuantParams.of(marker)
+        if not (writer and marker and params) or (params.lowest, params.highest) != (0, 255):
+            continue
+        readers = marker.outputs[0].consumers()
+        if not (only_consumer(writer) and _has_bias(writer) and all(map(_undoes_offset, readers))):
+            continue
+        offset = 128 * params.scale[0]
+        _add_to_bias(graph, writer, -offset)
+        for reader in readers:
+            integers, scale = integer_weights(source(reader, 1))
+            _add_to_bias(graph, reader, offset * scale * integers.reshape(len(scale), -1).sum(1))
+        for name, end in (("lowest", -128), ("highest", 127)):
+            marker.attributes[name] = ir.AttrInt64(name, end)
+        replace(graph, relu)
+
+
+def _has_bias(node: ir.Node) -> bool:
+    return node.op_type == "Conv" and len(node.inputs) > 2 and constant(node.inputs[2]) is not None
+
+
+def _undoes_offset(node: ir.Node) -> bool:
+    """Zeros at a padded border would lack the offset."""
+    is_integer = _has_bias(node) and QuantParams.of(source(node, 1)) is not None
+    return is_integer and not any(node.attributes.get_ints("pads", ()))
+
+
+def _add_to_bias(graph: ir.Graph, conv: ir.Node, change: float | np.ndarray) -> None:
+    bias = constant(conv.inputs[2])
+    assert bias is not None
+    conv.replace_input_with(2, store(graph, (bias + change).astype(bias.dtype)))
 
 
 def _needed(spare: ir.Node) -> bool:

@@ -25,7 +25,7 @@ _BACK_TO_BYTES = ("Transpose", "Add", "Mul", "Pad", "Div", "Sub", "Cast")
 @dataclass(frozen=True)
 class Dialect:
     # "unsigned" moves signed ranges to uint8, which is exact. "symmetric" moves unsigned ones to
-    # int8, which keeps their range and halves their resolution.
+    # int8, which halves their resolution unless the layers around them can take an offset.
     activations: Literal["unsigned", "symmetric"]
     integer_convolutions: bool = False  # give each an int32 bias and a quantized output
     matrix_products: bool = False  # with dynamic ranges, for layers whose outputs stay in float
@@ -50,6 +50,8 @@ def write_qdq(model: ir.Model, dialect: Dialect) -> None:
         placement.drop_quantizers_before_residual_adds(graph)
     if halved:
         use_half_precision(graph)
+    elif dialect.activations == "symmetric":  # FP16 biases could not hold the offsets exactly
+        placement.centre_rectified_ranges(graph)
     for node in list(graph):
         if dialect.integer_convolutions and node.op_type == "Conv":
             _quantize_bias(graph, node)

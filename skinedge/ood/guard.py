@@ -35,13 +35,11 @@ class PictureStatistics(nn.Module):
     It is all matrix products, so no runtime takes it for a convolution that was left in float.
     """
 
-    down: Tensor
-    across: Tensor
+    cosines: Tensor  # from the centre's rows, or its columns, to the waves of each patch
     bands: Tensor
     opponents: Tensor
     first: Tensor  # the features to multiply: each by itself, and then the correlated pairs
     second: Tensor
-    reduction: Tensor | None  # from the centre's rows to those at `side`
 
     def __init__(self, size: int, side: int | None = None) -> None:
         """It takes pictures of `size`, and reads their texture as if reduced to `side`."""
@@ -49,10 +47,8 @@ class PictureStatistics(nn.Module):
         self.side = side = side or min(size, _LARGEST_SIDE)
         self._patches = max(round(_CENTRE * side / _PATCH), 2)  # along a side
         start = (side - self._patches * _PATCH) // 2
-        self._centre, reduction = slice(start, start + self._patches * _PATCH), None
-        if side < size:
-            self._centre, reduction = _reduction(size, side, self._centre)
-        self.register_buffer("reduction", reduction, persistent=False)
+        rows = slice(start, start + self._patches * _PATCH)
+        self._centre, reduction = _reduction(size, side, rows)
         self._stride = max(size // 20, 1)
         waves = torch.arange(_PATCH)
         cosines = nn.functional.normalize((math.pi * waves[:, None] * (waves + 0.5) / _PATCH).cos())
@@ -61,8 +57,8 @@ class PictureStatistics(nn.Module):
         pairs = correlated[torch.triu_indices(len(correlated), len(correlated), 1)]
         first, second = torch.cat([torch.arange(_FEATURES).repeat(2, 1), pairs], 1)
         constants = {
-            "down": cosines,
-            "across": torch.kron(cosines, opponents).T,
+            # Reducing is linear too, so one matrix does both.
+            "cosines": (cosines @ reduction.unflatten(0, (-1, _PATCH))).flatten(0, 1),
             "bands": _band_means(),
             "opponents": opponents.T,
             "first": first,
@@ -102,16 +98,13 @@ class PictureStatistics(nn.Module):
 
     def _patch_amplitudes(self, pixels: Tensor) -> Tensor:
         """N x patches x features: red, green and blue, then each band of each opponent colour."""
-        count, patches, row = len(pixels), self._patches, 3 * _PATCH
-        centre = pixels[:, self._centre, self._centre]
-        if self.reduction is not None:  # which leaves it transposed, and no statistic minds that
-            lower = (self.reduction @ centre.flatten(2)).unflatten(2, (-1, 3))
-            centre = self.reduction @ lower.transpose(1, 2).flatten(2)
-        strips = centre.reshape(-1, _PATCH, patches * row)
-        spectra = (self.down @ strips).reshape(-1, row) @ self.across
-        spectra = spectra.reshape(-1, _PATCH, patches, row).transpose(1, 2)
-        spectra = spectra.reshape(count, patches**2, _PATCH * row)
-        colours = spectra[..., :3] @ self.opponents.T / _PATCH
+        count, patches = len(pixels), self._patches
+        centre = pixels[:, self._centre, self._centre].permute(0, 3, 1, 2)
+        planes = (self.opponents.T @ centre.flatten(2)).reshape(centre.shape)
+        spectra = self.cosines @ planes @ self.cosines.T
+        spectra = spectra.reshape(count, 3, patches, _PATCH, patches, _PATCH)
+        spectra = spectra.permute(0, 2, 4, 1, 3, 5).reshape(count, patches**2, -1)
+        colours = spectra[..., :: _PATCH**2] @ self.opponents.T / _PATCH
         # The floors keep rounding noise, in black and in flat areas, out of the logarithms.
         return torch.cat([colours + 8, spectra.abs() @ self.bands + 0.2], 2)
 
@@ -127,7 +120,8 @@ class Guard(nn.Module):
 
     centre: Tensor  # of the statistics
     weights: Tensor  # statistics x (each cluster's whitened statistics, and then the faults)
-    biases: Tensor
+    whitened_means: Tensor
+    fault_biases: Tensor
     widths: Tensor  # each cluster's log determinant, above the narrowest one's
 
     def __init__(self, size: int, tensors: Mapping[str, Tensor]) -> None:
@@ -139,10 +133,8 @@ class Guard(nn.Module):
         # Matrices that share an input are joined. That is fewer kernels on a GPU, and TensorRT
         # 10.13 on Jetson Thor would join them wrongly by itself (NVIDIA/TensorRT-Edge-LLM#151).
         joined = {
-            "centre": own["centre"],
+            **{name: own[name] for name in ("centre", "whitened_means", "fault_biases", "widths")},
             "weights": torch.cat([own["whitening"], own["fault_weights"]], 1),
-            "biases": torch.cat([-own["whitened_means"], own["fault_biases"]]),
-            "widths": own["widths"],
             **{f"detector_{number}": each for number, each in enumerate(detector)},
         }
         for name, tensor in joined.items():
@@ -150,12 +142,13 @@ class Guard(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         statistics, patches = self.statistics.with_patches(pixels)
-        scores = (statistics - self.centre) @ self.weights + self.biases
-        shape = len(self.widths), len(self.centre)
-        offsets, faults = scores.tensor_split([math.prod(shape)], 1)
-        squares = offsets.square().unflatten(1, shape).sum(2) + self.widths
+        # A GPU sums these in the kernel before, where a matrix product would need its own.
+        scores = ((statistics - self.centre)[..., None] * self.weights).sum(1)
+        whitened, faults = scores.tensor_split([len(self.whitened_means)], 1)
+        offsets = whitened - self.whitened_means
+        squares = offsets.square().unflatten(1, (len(self.widths), -1)).sum(2) + self.widths
         distance = (squares.amin(1, keepdim=True) / len(self.centre)).sqrt()
-        evidence = faults.amax(1, keepdim=True).relu()
+        evidence = (faults + self.fault_biases).amax(1, keepdim=True).relu()
         if detector := [each for name, each in self.named_buffers() if "detector" in name]:
             evidence = evidence + _STEEPNESS * detect(detector, patches).relu().sum(1, keepdim=True)
         unfamiliarity: Tensor = distance + evidence
@@ -176,4 +169,5 @@ def _band_means() -> Tensor:
     frequencies = torch.hypot(waves[:, None], waves).flatten()
     members = nn.functional.one_hot(torch.bucketize(frequencies, torch.tensor(_BAND_ENDS))).float()
     members[0] = 0  # the patch's mean is its colour
-    return torch.kron(members / members.sum(0), torch.eye(3))
+    means = torch.kron(members / members.sum(0), torch.eye(3)).reshape(_PATCH**2, 3, -1)
+    return means.transpose(0, 1).flatten(0, 1)  # a colour's rows together

@@ -1,10 +1,12 @@
 from collections import Counter
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import onnx_ir as ir
 import pytest
 import torch
-from helpers import lifelike_network, needs_no_gpu
+from helpers import INTEGER_CONVNEXT, lifelike_network, needs_no_gpu
 from int8 import calibrated, recipe_with, spelled_for, spots
 
 from skinedge import WorkError
@@ -54,6 +56,22 @@ def test_ranges_are_the_ones_that_fine_tuning_learned(model, demo_run):
     )
     for quantize in nodes(model, "QuantizeLinear"):
         assert np.isclose(learned, 127 * constant(quantize.inputs[1])).any()
+
+
+def test_rectified_values_keep_all_eight_bits_where_no_border_is_padded(tmp_path):
+    """ONNX Runtime's unsigned grid is the oracle, since it is the one that QAT trained on."""
+    images = spots(32)
+    graph = quantized_graph(calibrated(lifelike_network(INTEGER_CONVNEXT, images), images), images)
+    unsigned, found = replace(tensorrt.DIALECT, activations="unsigned"), []
+    for dialect in (unsigned, tensorrt.DIALECT):
+        model = spelled_for(SimpleNamespace(DIALECT=dialect), graph)
+        ir.save(model, tmp_path / "model.onnx")
+        runner = OnnxRunner(tmp_path / "model.onnx", 1, as_written=True)
+        found.append((len(nodes(model, "Relu")), [runner(each)["embedding"] for each in images]))
+    (before, expected), (after, embeddings) = found
+    assert before > after == 0
+    # A sum in another order may round the odd value to the next integer.
+    assert np.median(np.abs(np.subtract(embeddings, expected))) < 1e-6
 
 
 def uint8_activation(model):
@@ -143,7 +161,7 @@ def test_channels_last_changes_no_output(tmp_path):
         outputs = OnnxRunner(tmp_path / "model.onnx", 1, as_written=True)(images[0])
         found.append((len(nodes(model, "Conv")), outputs["embedding"]))
     (before, expected), (after, embedding) = found
-    assert before - after == 12  # of the six blocks whose maps are 4 x 4
+    assert before - after == 16  # of the eight blocks whose maps are 8 x 8 or smaller
     np.testing.assert_allclose(embedding, expected, atol=1e-5)
 
 

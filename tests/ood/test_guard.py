@@ -179,7 +179,7 @@ def test_a_large_input_has_the_texture_of_its_copy_that_pillow_reduced():
     small = large.resize((160, 160), Image.Resampling.BILINEAR)
     ours, theirs = (
         PictureStatistics(each.width).patches(torch.tensor(np.asarray(each))[None].float())
-        for each in (large, small.transpose(Image.Transpose.TRANSPOSE))
+        for each in (large, small)
     )
     assert (ours - theirs).abs().mean() < 0.01
 
