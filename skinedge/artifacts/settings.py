@@ -83,7 +83,7 @@ class LossSettings(Record):
     teacher_weight: Share = 0.5
     teacher_temperature: PositiveFloat = 2
     teacher_feature_weight: NonNegativeFloat = 0
-    live_teacher: bool = False  # the one that the run is converted from answers for each view
+    live_teacher: bool = False  # teachers answer for each augmented view, not once for an image
     feature_map_weight: NonNegativeFloat = 0  # of repeating the live teacher's last feature maps
 
     @property

@@ -2,12 +2,13 @@
 
 A large teacher's forward pass costs more than the student's whole step. So its outputs are stored,
 once for each unaltered training image, and are the target for every augmented view of that image.
-A live teacher is small, and sees each view. The student then learns its function, not its memory.
+A live teacher sees each view instead. The student then learns its function, not its memory.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -17,6 +18,7 @@ from skinedge.data.dataset import Dataset
 from skinedge.hardware import Hardware
 from skinedge.model.losses import Targets
 from skinedge.model.network import Network
+from skinedge.support import distributed
 from skinedge.support.console import track
 from skinedge.training.augmentation import resized
 from skinedge.training.batches import Batch
@@ -32,14 +34,14 @@ class Teacher:
 
     hardware: Hardware
     stored: Targets | None = None  # for each training image, on the hardware
-    live: Network | None = None  # on the hardware, and with the student's classes
+    live: Sequence[Network] = ()  # on the hardware, and with the student's classes
     live_share: float = 1
 
     @classmethod
     def of(
         cls,
         stored: Sequence[Answers],
-        live: Network | None,
+        live: Sequence[Network],
         embedding_size: int,
         hardware: Hardware,
     ) -> "Teacher":
@@ -50,26 +52,40 @@ class Teacher:
             features = torch.cat([each["features"] for each in stored], dim=1)
             embedding = principal_directions(features, embedding_size)
             targets = Targets(logits.to(hardware.device), embedding.to(hardware.device))
-        return cls(hardware, targets, live and hardware.place(live).eval(), 1 / (len(stored) + 1))
+        live = [hardware.place(each).eval() for each in live]
+        return cls(hardware, targets, live, len(live) / (len(live) + len(stored)))
 
     @property
     def least_size(self) -> int:
         """Of the pictures that it is shown. A live teacher knows most at its own input size."""
-        return self.live.input_size if self.live else 0
+        return max((each.input_size for each in self.live), default=0)
 
     def teach(self, batch: Batch, size: int) -> Batch:
         """`batch` with its targets, and with its pictures reduced to the student's `size`."""
         if stored := self.stored:
             embedding = None if stored.embedding is None else stored.embedding[batch.images]
             stored = Targets(stored.logits[batch.images], embedding)
-        if self.live is None:
+        if not self.live:
             return batch._replace(taught=stored)
-        views = resized(batch.pixels, self.live.input_size)
-        logits, _, maps = _answer(self.live, views, self.hardware)
+        logits, maps = self._live_answers(batch.pixels)
         if stored:
             logits = stored.logits.lerp(logits, self.live_share)
         taught = Targets(logits, stored.embedding if stored else None, maps)
         return batch._replace(pixels=resized(batch.pixels.clamp(0, 255), size), taught=taught)
+
+    def _live_answers(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The networks take the pictures in turn, so that together they cost as much as one.
+
+        Only a lone network gives its feature maps, since those of several would not line up.
+        """
+        count = len(self.live)
+        places = np.arange(len(pixels) * distributed.size())[distributed.my_share()]
+        logits = pixels.new_empty(len(pixels), len(self.live[0].logit_offset))
+        for turn, network in enumerate(self.live):
+            if len(rows := self.hardware.send(np.flatnonzero(places % count == turn))):
+                views = resized(pixels[rows], network.input_size)
+                logits[rows], _, maps = _answer(network, views, self.hardware)
+        return logits, maps if count == 1 else None
 
 
 def principal_directions(features: Tensor, size: int) -> Tensor:

@@ -16,13 +16,17 @@ _IMAGES_TO_CONVERT_ON = 512
 
 
 def initial_network(settings: Settings, images: Dataset, teacher: Network | None = None) -> Network:
-    """For training on `images`. An integer-only one is converted from `teacher`, if it has one."""
+    """For training on `images`. It starts from `teacher`, which has the same backbone."""
     torch.manual_seed(settings.seed)
     model = settings.model
     converts = model.integer_only and model.weights != "none"
-    network = Network(model, len(images.classes), initial_weights=not converts)
+    network = Network(model, len(images.classes), initial_weights=not (converts or teacher))
     if converts:
         _convert_into(network, teacher, settings, images)
+    elif teacher and not model.integer_only:
+        _take_branches(network, teacher)
+        # The teacher's trunk may go on to a later stage.
+        network.trunk.load_state_dict(teacher.trunk.state_dict(), strict=False)
     if model.head == "own":  # its logits stay as they were trained
         return network
     critical = torch.zeros(len(images.classes))
@@ -36,8 +40,8 @@ def _convert_into(
 ) -> None:
     model = settings.model
     plain = model.model_copy(update={"integer_only": False})
-    if teacher and _shapes(teacher.branches) == _shapes(network.branches):
-        network.branches.load_state_dict(teacher.branches.state_dict())
+    if teacher:
+        _take_branches(network, teacher)
     trunk = teacher.trunk if teacher else Trunk(plain, initial_weights=True)
     original = timm_model(plain, pretrained=False)
     original.load_state_dict(trunk.layers.state_dict(), strict=False)  # a trunk has no head
@@ -47,6 +51,11 @@ def _convert_into(
     images = network.normalise(CPU.batch(pixels))
     twin = converted(original, images, model.mlp_ratio, model.kernel_size)
     network.trunk.layers.load_state_dict(twin.state_dict(), strict=False)
+
+
+def _take_branches(network: Network, teacher: Network) -> None:
+    if _shapes(teacher.branches) == _shapes(network.branches):
+        network.branches.load_state_dict(teacher.branches.state_dict())
 
 
 def _shapes(module: nn.Module) -> dict[str, torch.Size]:

@@ -12,7 +12,7 @@ from skinedge.model.backbone import family_of, has_fixed_size
 from skinedge.support.console import note, some_of
 from skinedge.support.errors import InputError
 from skinedge.support.storage import StrPath, overlaid, packaged_toml, read_toml
-from skinedge.workflows.teachers import can_convert, wants_own_teacher
+from skinedge.workflows.teachers import can_start_from, wants_own_teacher
 
 _EAGER = {"training": {"compile": False}}
 _UNPRUNED = {key: ModelSettings.model_fields[key].default for key in ("mlp_ratio", "kernel_size")}
@@ -115,12 +115,14 @@ def teacher_settings(student: Settings) -> Settings:
 
 
 def _has_live_teacher(settings: Settings) -> bool:
-    if not (settings.loss.live_teacher and settings.model.integer_only):
+    if not settings.loss.live_teacher:
         return False
     teachers = [Run(folder).settings for folder in settings.teachers]
     if wants_own_teacher(settings):
         teachers.append(teacher_settings(settings))
-    return any(can_convert(each.model, settings.model) for each in teachers)
+    if not settings.model.integer_only:
+        return bool(teachers)
+    return any(can_start_from(each.model, settings.model) for each in teachers)
 
 
 def _asks_for_pruning(changes: Mapping[str, Any]) -> bool:

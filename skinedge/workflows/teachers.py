@@ -17,6 +17,7 @@ from skinedge.data.dataset import Dataset
 from skinedge.data.split import split_cases
 from skinedge.evidence.reference import scorable
 from skinedge.hardware import Hardware
+from skinedge.model.backbone import has_fixed_size
 from skinedge.model.checkpoints import best_network, trained_network
 from skinedge.model.inference import predict
 from skinedge.model.network import Network
@@ -36,7 +37,7 @@ def wants_own_teacher(settings: Settings) -> bool:
         return False
     if settings.teacher.has_own_backbone:
         # Random weights are not converted, and the leaky split's images are each run's own.
-        if settings.model.weights == "none" or settings.split.leaky or _run_to_convert(settings):
+        if settings.model.weights == "none" or settings.split.leaky or _starting_run(settings):
             return False
     elif settings.teachers:
         return False
@@ -47,11 +48,13 @@ def wants_own_teacher(settings: Settings) -> bool:
     return is_plain and Hardware.choose(settings.training).device.type == "cuda"
 
 
-def can_convert(teacher: ModelSettings, student: ModelSettings) -> bool:
+def can_start_from(teacher: ModelSettings, student: ModelSettings) -> bool:
     """Its trunk must be whole, and expect the same pixels. Weights that the user named win."""
     alike = (teacher.backbone, teacher.normalisation) == (student.backbone, student.normalisation)
     whole = teacher.stage in (-1, student.stage) and not teacher.integer_only
-    return alike and whole and student.weights in ("pretrained", teacher.weights)
+    if not (alike and whole and student.weights in ("pretrained", teacher.weights)):
+        return False
+    return teacher.input_size == student.input_size or not has_fixed_size(student.backbone)
 
 
 def without_teachers(settings: Settings) -> Settings:
@@ -74,24 +77,30 @@ def split_for_teachers(dataset: Dataset, settings: Settings) -> Dataset:
     return replace(dataset, cases=split_cases(cases, settings.split))
 
 
-def network_to_convert(settings: Settings, classes: ClassTable) -> Network | None:
-    """The teacher that an integer-only network starts from, if it has one."""
-    if not settings.model.integer_only or not (run := _run_to_convert(settings)):
+def starting_network(settings: Settings, classes: ClassTable) -> Network | None:
+    """The teacher that an integer-only network, or one with live teachers, starts from."""
+    converts = settings.model.integer_only
+    if not (converts or settings.loss.live_teacher) or not (run := _starting_run(settings)):
         return None
-    note(f"The network is converted from {run.folder}")
+    note(f"The network {'is converted' if converts else 'starts'} from {run.folder}")
     return teacher_network(run, classes)
 
 
 def teacher_for(
-    settings: Settings, converted_from: Network | None, images: Dataset, hardware: Hardware
+    settings: Settings, start: Network | None, images: Dataset, hardware: Hardware
 ) -> Teacher | None:
-    """All of a run's teachers as one. The one that it is converted from may be live."""
+    """All of a run's teachers as one. `start` is the one that it starts from."""
     if not settings.teachers:
         return None
     folders = [Run(each).folder for each in settings.teachers]
-    live = converted_from if settings.loss.live_teacher else None
-    if live and (run := _run_to_convert(settings)):
-        folders.remove(run.folder)
+    live = []
+    if settings.loss.live_teacher:
+        if start and (run := _starting_run(settings)):
+            folders.remove(run.folder)
+            live.append(start)
+        if not settings.model.integer_only:  # whose step is far quicker than a large teacher
+            live += [teacher_network(Run(each), images.classes) for each in folders]
+            folders = []
     stored = [_stored_answers(Run(each), images, hardware) for each in folders]
     return Teacher.of(stored, live, settings.model.embedding_size, hardware)
 
@@ -122,9 +131,9 @@ def _calibrated_network(teacher: Run) -> Network:
     return network
 
 
-def _run_to_convert(settings: Settings) -> Run | None:
+def _starting_run(settings: Settings) -> Run | None:
     runs = map(Run, settings.teachers)
-    return next((run for run in runs if can_convert(run.settings.model, settings.model)), None)
+    return next((run for run in runs if can_start_from(run.settings.model, settings.model)), None)
 
 
 def teacher_network(teacher: Run, classes: ClassTable) -> Network:

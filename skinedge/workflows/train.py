@@ -42,8 +42,8 @@ from skinedge.workflows.start import (
 )
 from skinedge.workflows.teachers import (
     finish_teacher,
-    network_to_convert,
     split_for_teachers,
+    starting_network,
     teacher_for,
     teaching_temperature,
     wants_own_teacher,
@@ -225,12 +225,12 @@ def _followed(source: DataSource, folder: Path) -> tuple[Run, Trainer]:
 
 def new_trainer(dataset: Dataset, settings: Settings, *, from_start: bool) -> Trainer:
     hardware, images = Hardware.choose(settings.training), dataset.only("train")
-    original = network_to_convert(settings, dataset.classes)
+    start = starting_network(settings, dataset.classes)
     if from_start:
-        network = initial_network(settings, images, original)
+        network = initial_network(settings, images, start)
     else:
         network = Network(settings.model, len(dataset.classes))
-    teacher = teacher_for(settings, original, images, hardware)
+    teacher = teacher_for(settings, start, images, hardware)
     batches = Batches(images, settings, hardware)
     return Trainer(network, batches, dataset.only("val"), settings, teacher)
 

@@ -24,7 +24,7 @@ from skinedge.training.distillation import Teacher
 from skinedge.training.initial import initial_network
 from skinedge.training.trainer import Trainer
 from skinedge.workflows.request import Request, teacher_settings
-from skinedge.workflows.teachers import network_to_convert, teacher_network, wants_own_teacher
+from skinedge.workflows.teachers import starting_network, teacher_network, wants_own_teacher
 
 
 def awake_convnext(**options):
@@ -151,7 +151,7 @@ def test_student_starts_from_its_own_teacher_after_an_interruption(
             return calls[0][1]
 
         monkeypatch.setattr("skinedge.training.initial.converted", convert)
-        network = initial_network(settings, images, network_to_convert(settings, images.classes))
+        network = initial_network(settings, images, starting_network(settings, images.classes))
         ((start, twin),) = calls
         assert torch.equal(network.trunk.layers.get_parameter(name), twin.get_parameter(name))
         return network, start.get_parameter(name)

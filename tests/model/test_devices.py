@@ -65,7 +65,7 @@ def test_a_taught_step_of_the_default_recipe(trained, coarse):
     stored = Targets(*(torch.zeros(len(data), size, device=META.device) for size in (4, 128)))
     possible = torch.from_numpy(classes_of_strata(data.classes)) if coarse else None
     learner = Learner(Network(settings.model, 4), settings, META, len(data), possible)
-    teacher = Teacher(META, stored, META.place(Network(settings.model, 4)).eval(), 0.5)
+    teacher = Teacher(META, stored, [META.place(Network(settings.model, 4)).eval()], 0.5)
     batches = Batches(data, settings, META)
     learner.begin_epoch()
     with OneDevice():

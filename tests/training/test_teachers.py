@@ -22,15 +22,19 @@ from skinedge.export.reference import write_reference
 from skinedge.hardware import CPU, Hardware
 from skinedge.model.checkpoints import trained_network
 from skinedge.model.losses import distillation_loss, feature_map_loss
-from skinedge.training.batches import Batches
-from skinedge.training.distillation import principal_directions
+from skinedge.model.network import Network
+from skinedge.training.augmentation import resized
+from skinedge.training.batches import Batch, Batches
+from skinedge.training.distillation import Teacher, principal_directions
 from skinedge.workflows.request import Request, teacher_settings
 from skinedge.workflows.teachers import (
+    can_start_from,
     teacher_for,
     teacher_network,
     wants_own_teacher,
     without_teachers,
 )
+from skinedge.workflows.train import new_trainer
 
 
 def test_distillation_loss_is_the_scaled_divergence():
@@ -59,6 +63,7 @@ def test_live_teacher_answers_for_the_students_own_views(trained, size):
     ours = Batches(dataset.only("train"), run.settings, CPU)
     network, similarity = trained_network(run), np.ones((len(dataset.classes),) * 2)
     by_four = run.settings.changed({"teachers": [str(trained)] * 4, "loss": {"live_teacher": True}})
+    by_four = by_four.changed({"model": {"integer_only": True}})
     live = teacher_network(run, backwards.classes)
     teacher = teacher_for(by_four, live, backwards.only("train"), CPU)
     drawn = ours.draw(similarity, max(size, teacher.least_size), 2)
@@ -72,6 +77,45 @@ def test_live_teacher_answers_for_the_students_own_views(trained, size):
     torch.testing.assert_close(batch.taught.logits, mean.flip(1), atol=1e-4, rtol=1e-4)
     maps = network.trunk(network.normalise(views))
     torch.testing.assert_close(batch.taught.feature_maps, maps, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("rank", "processes"), [(0, 1), (1, 2), (2, 3), (4, 6)])
+def test_live_teachers_take_turns_by_a_pictures_place_in_the_whole_batch(
+    trained, monkeypatch, rank, processes
+):
+    model = Run(trained).settings.model
+    networks = [Network(model.replaced(input_size=size), 4).eval() for size in (32, 24, 16)]
+    pixels = torch.randint(256, (12, 3, 32, 32)).float()
+    answers = [each(resized(pixels, each.input_size)).logits for each in networks]
+    expected = torch.stack([answers[place % 3][place] for place in range(12)])
+    monkeypatch.setattr("skinedge.support.distributed.size", lambda: processes)
+    monkeypatch.setattr("skinedge.support.distributed.rank", lambda: rank)
+    teacher, mine = Teacher.of([], networks, 8, CPU), slice(rank, None, processes)
+    taught = teacher.teach(Batch(pixels[mine], None, None, None), 32).taught
+    torch.testing.assert_close(taught.logits, expected[mine], atol=1e-4, rtol=1e-4)
+    assert (teacher.least_size, taught.feature_maps) == (32, None)
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_only_a_student_of_live_teachers_starts_from_the_one_with_its_backbone(trained, live):
+    run = Run(trained)
+    changes = {"teachers": [str(trained)] * 2, "loss": {"live_teacher": live}}
+    dataset = Dataset.of_run(run, "train", "val")
+    trainer = new_trainer(dataset, run.settings.changed(changes), from_start=True)
+    pixels = CPU.batch(cached_pixels(dataset.only("val"), run.settings.model.input_rule))
+    ours, theirs = (
+        (each.eval()(pixels).logits - each.logit_offset)
+        for each in (trainer.learner.network, trained_network(run))
+    )
+    assert torch.allclose(ours, theirs, atol=1e-4) == live
+    assert (len(trainer.teacher.live), trainer.teacher.stored is None) == (2 * live, live)
+
+
+@pytest.mark.parametrize(("backbone", "starts"), [("test_vit", False), ("test_convnext", True)])
+def test_a_transformer_cannot_start_from_a_teacher_of_another_input_size(backbone, starts):
+    teacher = preset_settings("accurate").model.replaced(backbone=backbone)
+    assert can_start_from(teacher, teacher)
+    assert can_start_from(teacher, teacher.replaced(input_size=160)) == starts
 
 
 def test_feature_map_loss_is_the_share_of_each_channel_that_is_unexplained():
@@ -141,6 +185,8 @@ def test_default_has_a_teacher_only_on_a_gpu(monkeypatch, device, changes, wante
         ({"teacher.when": "never"}, (0.25, 0.1, 0.5)),
         ({"loss.live_teacher": False}, (0.25, 0.1, 0.5)),
         ({"model.weights": "none"}, (0.25, 0.1, 0.5)),
+        ({"preset": "accurate", "loss.live_teacher": True}, (0.25, 0.1, 0.5)),
+        ({"preset": "accurate", "loss.live_teacher": True, "teacher.when": "always"}, (0, 0, 0.85)),
     ],
 )
 def test_only_a_run_with_a_live_teacher_goes_without_dropout(changes, expected):
