@@ -120,7 +120,7 @@ def _teachers_of(run: Run) -> Iterator[Run]:
 def _with_keypoints(run: Run, *splits: Split) -> list[Case]:
     """They come from the images if the run has none."""
     cases = run.cases(*splits)
-    if not can_match_keypoints():
+    if not (cases and can_match_keypoints()):
         return cases
     if (stored := run.keypoints) is not None:
         return [replace(case, keypoints=stored[case.sha256]) for case in cases]
