@@ -11,25 +11,34 @@ from pathlib import Path
 
 from skinedge.artifacts import pretrained
 from skinedge.artifacts.bundle import reference_bundle
-from skinedge.artifacts.run import RUN_FILE, Origin, Run
+from skinedge.artifacts.run import RUN_FILE, TEACHERS, Origin, Run
 from skinedge.export.origins import origins_of
 from skinedge.model.checkpoints import trained_network
-from skinedge.support.storage import read_toml, staged
+from skinedge.support.storage import overlaid, packaged_toml, read_toml, staged
+from skinedge.workflows.request import Request
+from skinedge.workflows.start import DataSource
+from skinedge.workflows.train import finished_run
 
 HERE = Path(__file__).parent
 BUNDLE = "export/onnx-int8"
+LARGE_TEACHERS = ("convnext-tiny", "dinov2")
 # All else holds pictures, keypoints, patients' columns or the optimizer's state.
 PUBLIC = (
     *(RUN_FILE, "split.csv", "files.csv", "history.csv", "card.json", "report.*"),
     *("checkpoints/best.safetensors", "reference/*", "quantized/*", f"{BUNDLE}/*"),
     *("verdicts/onnx-int8@*", "evaluations/*"),
+    *(f"{TEACHERS}/*/{name}" for name in (RUN_FILE, "split.csv", "files.csv")),
 )
 
 
-def trained(data: list[Path], folder: Path, **options: object) -> Run:
-    if not (folder / "reference").is_dir():
-        skinedge.train(data, out=folder, resume=Run.exists(folder), **options)
-    return Run(folder)
+def trained(data: list[Path], folder: Path, *teachers: Run) -> Run:
+    """By the settings that are named as its `folder` is."""
+    changes = read_toml(HERE / f"{folder.name}.toml")
+    if only_teaches := folder.name in LARGE_TEACHERS:
+        changes = overlaid(packaged_toml("teacher"), changes)
+    changes["teachers"] = [str(each.folder.resolve()) for each in teachers]
+    settings = Request(changes, None, folder.name).for_new_run()
+    return finished_run(DataSource(data), folder, settings, only_teaches=only_teaches)
 
 
 def publish(run: Run) -> None:
@@ -51,17 +60,20 @@ def pack(run: Run, destination: Path) -> None:
             copy = draft / file.relative_to(run.folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
-        forget_places(Run(draft))
+        for folder in (draft, *draft.glob(f"{TEACHERS}/*")):
+            forget_places(Run(folder))
 
 
 def forget_places(run: Run) -> None:
     first, *more = (folder.name for folder in run.recorded_folders)
-    run.update(data=first, more_data=tuple(more), targets=())
+    settings = run.settings.replaced(teachers=tuple(Path(t).name for t in run.settings.teachers))
+    run.update(data=first, more_data=tuple(more), targets=(), settings=settings)
 
 
 def main(data: list[Path], work: Path) -> None:
-    accurate = trained(data, work / "accurate", config=HERE / "accurate.toml")
-    edge = trained(data, work / "edge", config=HERE / "edge.toml", teachers=[accurate.folder])
+    default, *large = (trained(data, work / name) for name in ("default", *LARGE_TEACHERS))
+    accurate = trained(data, work / "accurate", default, *large)
+    edge = trained(data, work / "edge", default)
     for run in (accurate, edge):
         publish(run)
     pack(Run(accurate.folder), pretrained.INSTALLED / pretrained.RUN)
