@@ -78,6 +78,10 @@ def test_its_int8_bundles_are_under_five_megabytes(model):
     assert bundle.size_mb < 5
 
 
+def test_its_manifest_credits_the_backbones_of_its_teachers():
+    assert all(name in terms_of("pretrained") for name in ("convnext_tiny", "dinov2"))
+
+
 def test_export_works_on_a_copy_which_the_word_then_means(cli):
     before = skinedge.load("pretrained").bundle.manifest.flag.threshold
     result = cli("export", "pretrained", "--target", "tensorrt", "--sensitivity", "0.8")
@@ -88,7 +92,9 @@ def test_export_works_on_a_copy_which_the_word_then_means(cli):
 
 
 def test_it_is_never_the_default_run(cli, clinic):
-    assert cli("eval", "pretrained", "--data", clinic).code in (0, 1, 3)
+    result = cli("eval", "pretrained", "--data", clinic)
+    assert result.code in (0, 1, 3)
+    assert " ".join(result.err.split()).count("neither its images") == 1  # not for each teacher too
     shipped, copied = (len(list(f.glob("evaluations/*"))) for f in (RUN, Path("runs/pretrained")))
     assert copied == shipped + 1
     assert "There is no run" in cli("export").err

@@ -98,11 +98,21 @@ def _keep_teachers(folder: Path, own: Sequence[Case], teachers: Iterator[Run]) -
 
 def _shaping(run: Run, *splits: Split) -> Iterator[tuple[Run, list[Case]]]:
     """Each run of the lineage, with its cases of `splits`. Teachers give no test cases."""
-    for each in (run, *run.ancestors):
-        yield each, _with_keypoints(each, *splits)
-        if taught := [split for split in splits if split in SHAPING]:
-            for teacher in _teachers_of(each):
-                yield from _shaping(teacher, *taught)
+    taught = [split for split in splits if split in SHAPING]
+    own, warned = {each.folder for each in (run, *run.ancestors)}, False
+    for each in shaping_runs(run) if taught else (run, *run.ancestors):
+        wanted = splits if each.folder in own else taught
+        try:
+            cases = _with_keypoints(each, *wanted)
+        except InputError:
+            if not warned:  # one that goes without its images would add a line for each teacher
+                warn_once(
+                    f"{each.folder.resolve()} has neither its images nor their keypoints. It knows "
+                    "them by their ids and fingerprints, so cropped and recoloured copies of them "
+                    "go unseen."
+                )
+            cases, warned = each.cases(*wanted), True
+        yield each, cases
 
 
 def _teachers_of(run: Run) -> Iterator[Run]:
@@ -124,11 +134,4 @@ def _with_keypoints(run: Run, *splits: Split) -> list[Case]:
         return cases
     if (stored := run.keypoints) is not None:
         return [replace(case, keypoints=stored[case.sha256]) for case in cases]
-    try:
-        return with_keypoints(Dataset.of_run(run, *splits))
-    except InputError:
-        warn_once(
-            f"{run.folder.resolve()} has neither its images nor their keypoints. It knows them by "
-            "their ids and fingerprints, so cropped and recoloured copies of them go unseen."
-        )
-        return cases
+    return with_keypoints(Dataset.of_run(run, *splits))
