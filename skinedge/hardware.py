@@ -50,19 +50,15 @@ class Hardware:
         return cls(torch.device(device), reduced if settings.mixed_precision else torch.float32)
 
     @classmethod
-    def at_hand(cls, settings: TrainingSettings) -> "Hardware":
-        """For the work after training. A run that was trained on a GPU may since have moved."""
+    def in_fp32(cls, settings: TrainingSettings) -> "Hardware":
+        """For simulating INT8, where 16 bits or TF32 would blur the grid that is being learned."""
+        torch.backends.cudnn.allow_tf32 = False
+        # A run that was trained on a GPU may since have moved.
         on_cpu = settings.device == "cpu" or why_no_gpu()
         if settings.device != "cpu" and on_cpu and _has_gpu():
             warn(f"{on_cpu} Using the CPU for this shorter work.")
         device = "cpu" if on_cpu else "auto"
-        return cls.choose(settings.model_copy(update={"device": device}))
-
-    @classmethod
-    def in_fp32(cls, settings: TrainingSettings) -> "Hardware":
-        """For simulating INT8, where 16 bits or TF32 would blur the grid that is being learned."""
-        torch.backends.cudnn.allow_tf32 = False
-        return cls(cls.at_hand(settings).device)
+        return cls(cls.choose(settings.model_copy(update={"device": device})).device)
 
     def __str__(self) -> str:
         on_gpu = self.device.type == "cuda"

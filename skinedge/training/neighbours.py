@@ -51,7 +51,7 @@ def _cached_outputs(run: Run, moved_to: Folders | None) -> Outputs:
         return stored
     training = Dataset.of_run(run, "train", moved_to=moved_to)
     note(f"Embedding {len(training):,} training images, once for this checkpoint")
-    hardware = Hardware.at_hand(run.settings.training)
+    hardware = Hardware.in_fp32(run.settings.training)
     network = hardware.place(trained_network(run))
     images = mapped(partial(read_image, size=network.input_rule), training.paths, "Embedding")
     outputs = predict_each(network, images, hardware)
