@@ -14,7 +14,7 @@ class _Cost(NamedTuple):
 
 
 # The most accurate comes first.
-PRESET_COSTS = {"accurate": _Cost(4.5, 1), "edge": _Cost(2.9, 0.15), "tiny": _Cost(1.96, 0.1)}
+PRESET_COSTS = {"accurate": _Cost(4.49, 1), "edge": _Cost(2.9, 0.15), "tiny": _Cost(1.96, 0.1)}
 _WHAT_SETS_SPEED = {"backbone", "stage", "input_size", "integer_only", "mlp_ratio", "kernel_size"}
 
 
