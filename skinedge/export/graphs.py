@@ -36,6 +36,10 @@ def only_consumer(node: ir.Node | None) -> ir.Node | None:
     return consumers[0] if len(consumers) == 1 else None
 
 
+def bias_of(conv: ir.Node) -> np.ndarray | None:
+    return constant(conv.inputs[2]) if len(conv.inputs) > 2 else None
+
+
 def integer_weights(marker: ir.Node | None) -> tuple[np.ndarray, np.ndarray]:
     """The int8 weights that a quantizer node stands for, and the scale of each output channel."""
     params, weights = QuantParams.of(marker), constant(marker.inputs[0]) if marker else None

@@ -9,7 +9,15 @@ and closer to FP32.
 import numpy as np
 import onnx_ir as ir
 
-from skinedge.export.graphs import Chain, constant, integer_weights, only_consumer, replace, source
+from skinedge.export.graphs import (
+    Chain,
+    bias_of,
+    constant,
+    integer_weights,
+    only_consumer,
+    replace,
+    source,
+)
 from skinedge.quantization.fake_quant import QuantParams
 
 CHANNELS_LAST, CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
@@ -55,7 +63,7 @@ def patch_multiplied_by(conv: ir.Node) -> tuple[int, ...] | None:
 
 def _write_convolution(graph: ir.Graph, conv: ir.Node) -> None:
     integers, scale = integer_weights(source(conv, 1))
-    bias = constant(conv.inputs[2]) if len(conv.inputs) > 2 else None
+    bias = bias_of(conv)
     if (
         (spare := only_consumer(conv))
         and (params := QuantParams.of(spare))

@@ -3,7 +3,15 @@
 import numpy as np
 import onnx_ir as ir
 
-from skinedge.export.graphs import constant, integer_weights, only_consumer, replace, source, store
+from skinedge.export.graphs import (
+    bias_of,
+    constant,
+    integer_weights,
+    only_consumer,
+    replace,
+    source,
+    store,
+)
 from skinedge.quantization.fake_quant import DOMAIN, OP_TYPE, QuantParams
 
 # These only pick or move values, so their output has their input's quantization parameters.
@@ -71,7 +79,7 @@ def centre_rectified_ranges(graph: ir.Graph) -> None:
 
 
 def _has_bias(node: ir.Node) -> bool:
-    return node.op_type == "Conv" and len(node.inputs) > 2 and constant(node.inputs[2]) is not None
+    return node.op_type == "Conv" and bias_of(node) is not None
 
 
 def _undoes_offset(node: ir.Node) -> bool:
@@ -81,7 +89,7 @@ def _undoes_offset(node: ir.Node) -> bool:
 
 
 def _add_to_bias(graph: ir.Graph, conv: ir.Node, change: float | np.ndarray) -> None:
-    bias = constant(conv.inputs[2])
+    bias = bias_of(conv)
     assert bias is not None
     conv.replace_input_with(2, store(graph, (bias + change).astype(bias.dtype)))
 

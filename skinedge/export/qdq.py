@@ -12,7 +12,7 @@ from onnx_ir.passes.common import NameFixPass, RemoveUnusedNodesPass, RemoveUnus
 
 from skinedge.artifacts.bundle import Ranges
 from skinedge.export import placement
-from skinedge.export.graphs import constant, integer_weights, replace, source, store
+from skinedge.export.graphs import bias_of, constant, integer_weights, replace, source, store
 from skinedge.export.half_precision import suits_half_precision, use_half_precision
 from skinedge.export.matrix_products import approximate_gelu, is_operand, write_matrix_products
 from skinedge.quantization.fake_quant import QuantParams
@@ -70,7 +70,7 @@ def activation_ranges(model: ir.Model) -> Ranges:
 
 
 def _quantize_bias(graph: ir.Graph, conv: ir.Node) -> None:
-    bias = constant(conv.inputs[2]) if len(conv.inputs) > 2 else None
+    bias = bias_of(conv)
     marker = source(conv, 1)
     inputs, weights = QuantParams.of(source(conv)), QuantParams.of(marker)
     if bias is None or inputs is None or weights is None or marker is None:
