@@ -31,14 +31,14 @@ PUBLIC = (
 )
 
 
-def trained(data: list[Path], folder: Path, *teachers: Run) -> Run:
+def trained(source: DataSource, folder: Path, *teachers: Run) -> Run:
     """By the settings that are named as its `folder` is."""
     changes = read_toml(HERE / f"{folder.name}.toml")
     if only_teaches := folder.name in LARGE_TEACHERS:
         changes = overlaid(packaged_toml("teacher"), changes)
     changes["teachers"] = [str(each.folder.resolve()) for each in teachers]
     settings = Request(changes, None, folder.name).for_new_run()
-    return finished_run(DataSource(data), folder, settings, only_teaches=only_teaches)
+    return finished_run(source, folder, settings, only_teaches=only_teaches)
 
 
 def publish(run: Run) -> None:
@@ -71,9 +71,10 @@ def forget_places(run: Run) -> None:
 
 
 def main(data: list[Path], work: Path) -> None:
-    default, *large = (trained(data, work / name) for name in ("default", *LARGE_TEACHERS))
-    accurate = trained(data, work / "accurate", default, *large)
-    edge = trained(data, work / "edge", default)
+    source = DataSource(data)
+    default, *large = (trained(source, work / name) for name in ("default", *LARGE_TEACHERS))
+    accurate = trained(source, work / "accurate", default, *large)
+    edge = trained(source, work / "edge", default)
     for run in (accurate, edge):
         publish(run)
     pack(Run(accurate.folder), pretrained.INSTALLED / pretrained.RUN)
